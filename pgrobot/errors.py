@@ -22,3 +22,8 @@ def suggest(wrong: str, choices: Iterable[str]) -> str:
     near = [choice for choice in choices if choice.startswith(f"{wrong}_")]  # a unit left out
     near = near or get_close_matches(wrong, choices, n=1)
     return f"Did you mean '{near[0]}'?" if near else f"Choose from: {', '.join(choices)}."
+
+
+def install_advice(extra: str) -> str:
+    """A sentence on installing an extra. pgrobot is on no package index, so it names a path."""
+    return f"In your clone of pgrobot, run `pip install '.[{extra}]'`."

@@ -298,4 +298,4 @@ def test_without_opencv_only_the_camera_is_refused():
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.returncode == 2
-    assert "pip install 'pgrobot[camera]'" in done.stderr
+    assert "pip install '.[camera]'" in done.stderr

@@ -67,7 +67,7 @@ def test_a_missing_extra_setting_or_device_is_named(driver, tmp_path, monkeypatc
     assert needs in refusal(*words)
     assert "There is no " in (said := refusal(*words, *missing)) and "nowhere" in said
     monkeypatch.setattr("helpers.COMMAND", [sys.executable, "-c", NO_PACKAGES])
-    assert f"pip install 'pgrobot[{driver}]'" in refusal(*words, *missing)
+    assert f"pip install '.[{driver}]'" in refusal(*words, *missing)
 
 
 def test_an_unknown_driver_lists_the_known_ones():

@@ -90,3 +90,10 @@ def test_the_references_leave_nothing_out():
         assert set(re.findall(r"--[\w-]+", parser.format_usage())) - {"--json", "--keys"} == set(
             re.findall(r"--[\w-]+", row)
         ), name
+
+
+def test_nothing_installs_pgrobot_by_name():
+    """It is on no package index, so the name would fetch a stranger's package."""
+    sources = [*ROOT.glob("pgrobot/**/*.py"), *ROOT.glob("hardware/**/*.toml")]
+    by_name = re.compile(r"pip install[^`\n#&;]*[ '\"]pgrobot(?![/\w-])")
+    assert not [path.name for path in PAGES + sources if by_name.search(path.read_text())]

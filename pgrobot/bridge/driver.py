@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from pgrobot.arrays import Floats
-from pgrobot.errors import UserError
+from pgrobot.errors import UserError, install_advice
 from pgrobot.files import Settings, validate
 from pgrobot.gait.compiled import Gait
 from pgrobot.robot.geometry import Robot
@@ -122,7 +122,7 @@ def driver_class(name: str) -> type[Driver]:
         kind: type[Driver] = known[name].load()
     except ImportError as error:
         ours = known[name].module.startswith("pgrobot.drivers.")
-        mend = f". Run `pip install 'pgrobot[{name}]'`." if ours else ""
+        mend = f". {install_advice(name)}" if ours else ""
         raise UserError(
             f"The driver '{name}' needs a package that is missing: {error}{mend}"
         ) from None

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pgrobot.controller.simulated import SimulatedStation
-from pgrobot.errors import UserError
+from pgrobot.errors import UserError, install_advice
 from pgrobot.messages import Results, Setup, Work
 
 CONNECT_S = 10
@@ -26,9 +26,7 @@ def connect_cluster(address: str) -> Any:
         from distributed import Client
         from distributed.comm import get_address_host_port
     except ImportError:
-        raise UserError(
-            "--cluster needs Dask. Install pgrobot's `cluster` extra: pip install '.[cluster]'"
-        ) from None
+        raise UserError(f"--cluster needs Dask. {install_advice('cluster')}") from None
 
     class ImpatientClient(Client):  # type: ignore[misc]
         def start(self, **options: Any) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from pgrobot.drivers.device import unopened
-from pgrobot.errors import UserError
+from pgrobot.errors import UserError, install_advice
 from pgrobot.files import try_lock
 
 # `--set address=0x40` arrives as text.
@@ -22,7 +22,7 @@ class Chip:
         try:
             import smbus2
         except ImportError:
-            raise UserError("I2C needs smbus2. Run `pip install 'pgrobot[imu]'`.") from None
+            raise UserError(f"I2C needs smbus2. {install_advice('imu')}") from None
         self._message, self._address, self._path = smbus2.i2c_msg, address, bus
         self.name = f"the {name} at {address:#04x} on {bus}"
         self._bus = smbus2.SMBus()

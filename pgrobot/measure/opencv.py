@@ -1,8 +1,8 @@
 """OpenCV, for the modules that cannot do without it. Import those only when a camera is used."""
 
-from pgrobot.errors import UserError
+from pgrobot.errors import UserError, install_advice
 
-INSTALL = "Install the camera's packages with: pip install 'pgrobot[camera]'"
+INSTALL = install_advice("camera")
 
 try:
     import cv2
