@@ -7,13 +7,13 @@ from pathlib import Path
 import jsonschema
 import numpy as np
 import pytest
-from helpers import answer, gait_of, pgrobot, refusal, snapshot
+from helpers import answer, gait_of, model_of, pgrobot, refusal, snapshot
 from mcap.reader import make_reader
 from odd_runs import ODD_JOINT, ODD_NAME, edit, tune_odd_robot
 
 from pgrobot import GaitPlayer, load_run
 from pgrobot.export.header import c_header
-from pgrobot.gait.compiled import Gait
+from pgrobot.gait.compiled import Confirmation, Gait
 from pgrobot.gait.limits import GaitLimits
 from pgrobot.gait.parameters import trot_parameters
 from pgrobot.gait.trot import TrotCompiler
@@ -86,6 +86,15 @@ def test_headers_of_random_gaits_within_the_limits_match_the_player(name):
     for gait in TrotCompiler(robot, 1.0, within_limits=True).compile(drawn):
         Path("gait.h").write_text(c_header(gait, robot))
         assert play_header(gait, 703, 9.0, 1500)[1] < 0.1
+
+
+@needs_gcc
+def test_the_header_walks_its_own_turn_and_is_steered_only_as_confirmed():
+    confirmed = Confirmation(on="robot", trials=4, speed_m_s=0.1, spread_m_s=0, steer_rad_s=0.1)
+    gait = gait_of("servodog", within_limits=True)
+    gait = gait.model_copy(update={"turn_rad_s": 0.5, "confirmed": confirmed})
+    Path("gait.h").write_text(c_header(gait, model_of("servodog").robot))
+    assert play_header(gait, 400, -9.0, 800)[1] < 0.1
 
 
 @pytest.mark.skipif(not shutil.which("avr-g++"), reason="needs avr-g++")

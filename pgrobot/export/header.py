@@ -27,7 +27,9 @@ def c_header(gait: Gait, robot: Robot) -> str:
         "period_s": gait.period_s,
         "ramp_s": gait.ramp_s,
         "lift_share": LIFT_SHARE_OF_RAMP,
-        "max_turn": gait.max_turn_rad_s,
+        "own_turn": gait.turn_rad_s,
+        "lowest_turn": max(gait.steering_range_rad_s[0], -gait.max_turn_rad_s),
+        "highest_turn": min(gait.steering_range_rad_s[1], gait.max_turn_rad_s),
         "peak_speed": float(peak_joint_speeds(gait.cycle_rad, gait.period_s).max()),
     }
     arrays = {

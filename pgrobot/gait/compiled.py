@@ -27,6 +27,8 @@ class Confirmation(Record):
     trials: int
     speed_m_s: float
     spread_m_s: float  # the standard deviation between trials
+    # The fastest turn, either way, that it may be steered into. None if turning was never tried.
+    steer_rad_s: float | None = Field(None, ge=0, le=20, exclude_if=lambda rate: rate is None)
 
 
 class Gait(Record):
@@ -43,7 +45,10 @@ class Gait(Record):
     ramp_s: float = Field(ge=0.1, le=60)
     heading_gain_per_s: float = Field(ge=0, le=100)
     turn_damping: float = Field(ge=0, le=10)
-    max_turn_rad_s: float = Field(ge=0, le=20)
+    max_turn_rad_s: float = Field(ge=0, le=20)  # the most that heading hold asks of the legs
+    # The turn that it was tuned for, and walks until steered. Zero is left out of the file,
+    # since a bridge refuses a key that it does not know.
+    turn_rad_s: float = Field(0.0, ge=-20, le=20, exclude_if=lambda rate: rate == 0)
     peak_joint_speed_rad_s: float  # of the cycle, for people to read
     stand_rad: Vector
     lower_rad: Vector
@@ -96,6 +101,13 @@ class Gait(Record):
         """Read a gait file, or the best gait of a run folder."""
         path = Path(path).expanduser()
         return read_json(path / BEST_FILE if path.is_dir() else path, cls)
+
+    @property
+    def steering_range_rad_s(self) -> tuple[float, float]:
+        """The lowest and highest rate that it may be steered at. They span zero and its own."""
+        confirmed_rad_s = self.confirmed.steer_rad_s if self.confirmed else None
+        most_rad_s = self.max_turn_rad_s if confirmed_rad_s is None else confirmed_rad_s
+        return min(-most_rad_s, self.turn_rad_s), max(most_rad_s, self.turn_rad_s)
 
     def check_fits(self, spec: RobotSpec) -> None:
         if (self.robot, self.joint_names) != (spec.name, spec.joint_names):

@@ -22,7 +22,7 @@ def halt_s(speed_m_s: float) -> float:
 
 
 class GaitLimits:
-    """Nothing that a gait file says about itself is trusted, only what it would play."""
+    """A gait is judged by what it would play. What its file says can only count against it."""
 
     def __init__(self, robot: Robot) -> None:
         self._robot = robot
@@ -79,6 +79,8 @@ class GaitLimits:
             ("has a damping of", gait.damping_nm_s_rad.max(), "N m s/rad",
              "control.max_damping_nm_s_rad", self.damping_nm_s_rad),
             ("commands a body speed of", self.commanded_speed_m_s(gait), "m/s",
+             "limits.max_body_speed_m_s", self.body_speed_m_s),
+            ("walked at", abs(gait.confirmed.speed_m_s) if gait.confirmed else 0.0, "m/s",
              "limits.max_body_speed_m_s", self.body_speed_m_s),
         ]  # fmt: skip
         broken = [

@@ -48,7 +48,7 @@ class BatchPlayer:
         self._common = first = gaits[0]
         count, self._phases = len(gaits), len(first.cycle_rad)
         self.stretch_ticks = round(first.feedback_s / first.tick_s)
-        self.turn_rad_s = np.zeros(count)
+        self.turn_rad_s = np.array([gait.turn_rad_s for gait in gaits], dtype=float)
         self.ramp = np.zeros(count)  # 0 is the stand and 1 the full stride
         self.ramp_rate_per_s = np.array([1 / gait.ramp_s for gait in gaits])
 
@@ -217,10 +217,15 @@ class GaitPlayer:
         return self._played.copy()
 
     def steer(self, turn_rad_s: float) -> None:
-        """Turn left (or right, if negative) until the next call. Zero holds the heading."""
+        """Turn left (or right, if negative) until the next call. Zero holds the heading.
+
+        The rate is held within `gait.steering_range_rad_s`, where the gait stayed up.
+        Raises UserError if it is not finite.
+        """
         if not math.isfinite(turn_rad_s):
             raise UserError(f"turn_rad_s must be a finite number, not {turn_rad_s}.")
-        self._batch.turn_rad_s[0] = turn_rad_s
+        low_rad_s, high_rad_s = self.gait.steering_range_rad_s
+        self._batch.turn_rad_s[0] = min(max(turn_rad_s, low_rad_s), high_rad_s)
 
     def halt(self, within_s: float | None = None) -> None:
         """Ramp down to the stand, by default as gently as the gait started. Keep calling `step`."""
