@@ -102,9 +102,7 @@ def test_tuning_makes_the_peer_faster(peer, tmp_path):
     assert result["best_speed_m_s"] > 1.3 * result["start_speed_m_s"] > 0
 
     log = exchanges(tmp_path)
-    # A stall of this computer can abort a trial before it is sent. Its trace is then unknown.
-    refused = [error_code(reply) for _, reply in log if error_code(reply) not in (None, "stale")]
-    assert set(refused) <= {"unknown_trial"} and len(refused) <= result["aborts"]
+    assert {error_code(reply) for _, reply in log} <= {None, "stale"}
     assert (log[-1][1]["state"], log[-1][1]["owned"]) == ("ready", False)
     walked = [reply["trial"] for _, reply in log if "trace" in reply]
     speeds_m_s = {trial["trial_id"]: trial["speed_m_s"] for trial in walked}

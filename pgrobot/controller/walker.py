@@ -62,6 +62,7 @@ class Walker:
         self._said = ""
         meter.suit(client.describe())
         self._has_walked = False
+        self._begun_id = ""  # the last walk that the bridge took on
 
     def waiting(self) -> str:
         """What stands in the way of the next walk, if anything. Each new obstacle is logged."""
@@ -170,7 +171,7 @@ class Walker:
                 **({"attended": True} if self.meter.attended else {}),
             )
             while reply.error is None and reply.trial and reply.trial.trial_id == trial_id:
-                report = reply.trial
+                report, self._begun_id = reply.trial, trial_id
                 if report.outcome != "running":
                     break
                 check_in()
@@ -219,6 +220,8 @@ class Walker:
 
     def _trace(self, trial_id: str, gait: Gait) -> Trace | None:
         """Set out like a simulated trace: from the origin, heading along x."""
+        if trial_id != self._begun_id:
+            return None
         wire = None
         with suppress(LinkLost):
             wire = self._client.fetch_trace(trial_id)
