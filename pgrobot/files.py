@@ -1,17 +1,25 @@
 """Reading users' TOML and JSON files into checked models, and writing files whole."""
 
-import fcntl
 import json
 import math
 import os
 import re
+import shlex
 import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 
 from pgrobot.errors import UserError, suggest
@@ -22,6 +30,12 @@ MAX_KEY_PARTS = 32  # tomllib takes quadratic time over a dotted key
 
 _DECIMAL_COMMA = re.compile(r"-?\d++,\d++")
 _COMMA_MEND = ". Write a decimal point, not a comma"
+# Each may be left open, so that no text is scanned twice.
+_TOML_STRING_OR_COMMENT = re.compile(
+    r'"""(?:[^"\\]|\\.|"(?!""))*+"{0,5}|"(?:[^"\\\n]|\\.)*+"?'
+    r"|'''(?:[^']|'(?!''))*+'{0,5}|'[^'\n]*+'?|#[^\n]*+",
+    re.DOTALL,
+)
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -44,6 +58,22 @@ class Settings(Record):
                 if key not in known:
                     raise ValueError(f"unknown key '{key}'. {suggest(str(key), known)}")
         return values
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _no_boolean_for_a_number(cls, given: Any, read: ValidatorFunctionWrapHandler) -> Any:
+        value = read(given)
+        if _boolean_became_number(given, value):
+            raise ValueError("write a number, not true or false")
+        return value
+
+
+def _boolean_became_number(given: Any, read: Any) -> bool:
+    if isinstance(given, dict) and isinstance(read, dict):
+        return any(map(_boolean_became_number, given.values(), read.values()))
+    if isinstance(given, list | tuple) and isinstance(read, list | tuple):
+        return any(map(_boolean_became_number, given, read))
+    return isinstance(given, bool) and not isinstance(read, bool)
 
 
 def _in_order(span: tuple[float, float]) -> tuple[float, float]:
@@ -122,7 +152,8 @@ def _line(content: bytes, error: ValueError) -> str:
 
 
 def _toml(text: str) -> dict[str, Any]:
-    if re.search(rf"(?:\.[^.,=\n]++){{{MAX_KEY_PARTS}}}", text):
+    bare = _TOML_STRING_OR_COMMENT.sub("_", text)
+    if re.search(rf"(?:\.[^.,=\n]++){{{MAX_KEY_PARTS}}}", bare):
         raise RecursionError
     return tomllib.loads(text)
 
@@ -153,6 +184,12 @@ def find(name_or_path: str | Path, bundled: dict[str, Path], kind: str) -> Path:
     return path
 
 
+def quoted(path: str | Path) -> str:
+    """A path as one word of a command that a person is to paste into a shell."""
+    text = str(path)
+    return shlex.quote(f"./{text}" if text.startswith("-") else text)
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     """Report a failed write, such as to a full disk, as the user's to mend."""
@@ -167,6 +204,8 @@ def writing(path: Path) -> Iterator[None]:
 
 def try_lock(descriptor: int) -> bool:
     """Lock an open file or folder until its last descriptor closes, as it does on any death."""
+    import fcntl  # Windows has none, and must still load a gait
+
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -175,11 +214,15 @@ def try_lock(descriptor: int) -> bool:
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
-    """Replace a file in one step, so that a crash leaves the old or the new content."""
+    """Replace a file in one step, so that a crash leaves the old or the new content.
+
+    A link in the place of the file or of its draft is replaced, and never followed.
+    """
     draft = path.with_name(f".{path.name}.part")
     with writing(path):
         try:
-            with draft.open("wb") as file:
+            draft.unlink(missing_ok=True)
+            with draft.open("xb") as file:
                 file.write(content.encode() if isinstance(content, str) else content)
                 file.flush()
                 os.fsync(file.fileno())

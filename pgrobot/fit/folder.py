@@ -1,5 +1,6 @@
 """Writes a fitted robot as a folder that stands alone."""
 
+import os
 import tempfile
 from collections.abc import Mapping
 from itertools import count
@@ -27,7 +28,7 @@ def free_folder(run: Run, out: Path | None) -> Path:
     """Nothing is ever written over."""
     if out is None:
         names = (DEFAULT_FOLDER if n == 1 else f"{DEFAULT_FOLDER}-{n}" for n in count(1))
-        out = next(folder for name in names if not (folder := run.folder / name).exists())
+        out = next(each for name in names if not os.path.lexists(each := run.folder / name))
     out = out.expanduser()
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise UserError(f"{out} already exists and is not an empty folder. Choose another --out.")

@@ -21,6 +21,11 @@ MAX_MODEL_BYTES = 10_000_000
 MAX_LINKS = 1000
 MAX_DEPTH = 200
 
+_DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*?\sencoding\s*=\s*["']([\w.-]+)""")
+_SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932"}  # which Windows writes
+_NUMBERS_WITH_A_COMMA = re.compile(r"(?=[^,]*+,)(?=\D*+\d)[-+.,\deE\s]++")
+_NAME_KEYS = {"name", "model", "link", "joint", "body", "class", "mesh", "material", "data"}
+
 
 class Document:
     def __init__(self, path: Path) -> None:
@@ -40,6 +45,7 @@ class Document:
         self.is_urdf = self.root.tag == "robot"
         if not self.is_urdf:
             self._include(self.root, path)
+        self._check_numbers()
         self.check_links(sum(each.tag in ("link", "body") for each in self.root.iter()))
 
     def check_links(self, links: int) -> None:
@@ -63,6 +69,18 @@ class Document:
         places = dict(enumerate((self._places.get(each) for each in self.root.iter()), 1))
         text = re.sub(r"line (\d+)", lambda m: places.get(int(m[1])) or "", str(error))
         return UserError(f"MuJoCo cannot load {self.path}: {' '.join(text.split())}")
+
+    def _check_numbers(self) -> None:
+        """A comma may mark decimals, thousands or the next number, so none is guessed at."""
+        parts = [each for each in self.root if not self.is_urdf or each.tag in ("link", "joint")]
+        for element in (each for part in parts for each in part.iter() if each.tag != "color"):
+            for key, text in element.items():
+                if key not in _NAME_KEYS and _NUMBERS_WITH_A_COMMA.fullmatch(text):
+                    raise UserError(
+                        f"A comma in {key}=\"{text:.60}\" of '{element.tag}', "
+                        f"{self._places[element]}. Write a decimal point, and only spaces between "
+                        "numbers."
+                    )
 
     def _read(self, path: Path) -> bytes:
         try:
@@ -96,7 +114,14 @@ class Document:
         parser.StartElementHandler = start
         parser.EndElementHandler = lambda _: builder.end(tags.pop())
         try:
-            parser.Parse(re.sub(rb"(?s)<!--.*?(-->|\Z)", _its_line_ends, stripped), True)
+            bare = re.sub(rb"(?s)<!--.*?(-->|\Z)", _its_line_ends, stripped)
+            parser.Parse(_decoded(bare) if _DECLARED_ENCODING.match(bare) else bare, True)
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + skipped + 1
+            raise UserError(
+                f"{origin} is not well-formed XML: line {line} is not the {error.encoding} text "
+                "that the file declares. Save it again as UTF-8, and declare that."
+            ) from None
         except (expat.ExpatError, ValueError, LookupError) as error:
             raise UserError(
                 f"{origin} is not well-formed XML: {str(error).partition(': line')[0]} at line "
@@ -112,11 +137,15 @@ class Document:
             literal = as_xacro_would(written)
             return str(literal if Path(literal).is_file() else self.finder.file(written) or literal)
 
+        def opened(name: str) -> io.StringIO:  # xacro's own knows only the locale's encoding
+            return io.StringIO(_decoded(Path(name).read_bytes()))
+
         as_xacro_would = xacro.abs_filename_spec
         try:
             with (
                 mock.patch.object(substitution_args, "_eval_find", find),
                 mock.patch.object(xacro, "abs_filename_spec", locate),
+                mock.patch.object(xacro, "open", opened, create=True),
                 contextlib.redirect_stdout(io.StringIO()),
             ):
                 text: str = xacro.process_file(str(self.path.absolute())).toprettyxml(indent="  ")
@@ -154,6 +183,13 @@ class Document:
                 "Put it beside the model."
             )
         return path
+
+
+def _decoded(content: bytes) -> str:
+    """In the encoding that it declares. Expat itself reads none of the East Asian ones."""
+    declared = _DECLARED_ENCODING.match(content)
+    name = codecs.lookup(declared[1].decode()).name if declared else "utf-8-sig"
+    return content.decode(_SUPERSETS.get(name, name))
 
 
 def _its_line_ends(comment: re.Match[bytes]) -> bytes:

@@ -98,9 +98,13 @@ def _refuse_loops(robot: Element) -> None:
 
 
 def _number(element: Element | None, key: str) -> float:
-    """Zero stands for a figure that is absent or unreadable, and is then mended or asked for."""
-    try:
-        value = 0.0 if element is None else float(element.get(key, 0))
-    except ValueError:
+    """Zero stands for a figure that is absent or not finite, and is then mended or asked for."""
+    if element is None or not (text := element.get(key, "").strip()):
         return 0.0
+    try:
+        value = float(text)
+    except ValueError:
+        raise UserError(
+            f'<{element.tag} {key}="{text:.60}"> is not a number. Write it as in 5.45, in SI units.'
+        ) from None
     return value if math.isfinite(value) else 0.0

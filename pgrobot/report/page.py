@@ -1,7 +1,6 @@
 """Draws the figures and fills the page."""
 
 import io
-import shlex
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -12,7 +11,7 @@ import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
-from pgrobot.files import write_whole
+from pgrobot.files import quoted, write_whole
 from pgrobot.gait.limits import GaitLimits
 from pgrobot.replay.destination import destination
 from pgrobot.replay.pick import describe
@@ -127,6 +126,6 @@ def _page(studies: Sequence[Study], influence: Influence | None, figures: dict[s
             loads_of(run.robot_model, each).torques_nm is None for each in exhibits
         ),
         broken=GaitLimits(run.robot_model.robot).broken_by(first.best_gait) if has_gait else [],
-        folder=shlex.quote(str(first.run.folder)),
+        folder=quoted(first.run.folder),
         describe=describe,
     )

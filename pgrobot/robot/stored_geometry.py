@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from pgrobot.errors import UserError
-from pgrobot.files import Record, read_json, read_toml, write_whole
+from pgrobot.files import Record, quoted, read_json, read_toml, write_whole
 from pgrobot.robot.geometry import Geometry, Robot
 from pgrobot.robot.spec import RobotSpec
 
@@ -37,6 +37,7 @@ def load_robot(spec_path: Path) -> Robot:
     if stored is None or stored.made_from_sha256 != _fingerprint(spec, spec_path):
         raise UserError(
             f"{path} is {'older than the model or the legs' if stored else 'missing'}. Run "
-            f"`pgrobot geometry {spec_path}` where MuJoCo is installed, and copy the folder here."
+            f"`pgrobot geometry {quoted(spec_path)}` where MuJoCo is installed, and copy the "
+            "folder here."
         )
     return Robot(spec, stored.geometry)
