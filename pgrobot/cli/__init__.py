@@ -28,8 +28,19 @@ COMMAND_MODULES = (
     "bridge",
     "controller",
     "keys",
+    "trust",
     "camera",
 )
+
+
+class _PrintVersion(argparse.Action):
+    """Looks the version up only when asked, which keeps `pgrobot stop` quick."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"pgrobot {version('pgrobot')}")
+        parser.exit()
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -37,6 +48,13 @@ def build_parser() -> argparse.ArgumentParser:
         prog="pgrobot",
         description="Tune a four-legged robot's gait by trial and measurement.",
         epilog="Start with: pgrobot tune go2",
+    )
+    parser.add_argument(
+        "--version",
+        action=_PrintVersion,
+        nargs=0,
+        default=argparse.SUPPRESS,
+        help="print it, and exit",
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in COMMAND_MODULES:

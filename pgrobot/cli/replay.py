@@ -146,6 +146,8 @@ def _check(options: argparse.Namespace) -> Answer:
         whole = options.trial is None
         trials = run.trials() if whole else [pick(run, options.trial)]
         total = run.totals().trials if whole else 1
+        if not total:
+            raise UserError(f"{run.folder} holds no finished trial, so there is nothing to check.")
         skipped = total if run.plan.hardware else 0
         if not skipped:
             warn_of_other_engine(run)

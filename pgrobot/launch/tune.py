@@ -1,7 +1,6 @@
 """The main job, from Python."""
 
 import logging
-import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -9,9 +8,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pgrobot.config.plan import Plan
+from pgrobot.config.trust import trust, trusted
 from pgrobot.config.workload import Workload
 from pgrobot.controller.cluster import connect_cluster
 from pgrobot.errors import UserError
+from pgrobot.files import quoted
 from pgrobot.gait.compiled import BEST_FILE
 from pgrobot.launch.children import Children
 from pgrobot.launch.display import Display
@@ -90,6 +91,8 @@ def tune(
     wish = Wish(config, start_from, overrides, bridges, keys)
     plan, robot_files = prepare(wish)
     _check_cluster(cluster, plan)
+    if plan.external_config:
+        trust(Path(plan.external_config))
     if plan.hardware and bridges and not bind:
         plan.hardware.check_keyboard(has_keyboard())
         check_ready(bridges, keys)
@@ -125,7 +128,8 @@ def resume(
         _check_cluster(cluster, plan)
         if bridges and not plan.bridges:
             raise UserError(
-                f"{run} did not use a bridge. Use `pgrobot tune CONFIG --from {run} --bridge ADDR`."
+                f"{run} did not use a bridge. Use `pgrobot tune CONFIG --from {quoted(run)} "
+                "--bridge ADDR`."
             )
         if plan.hardware and plan.bridges and not bind:
             processes = replace(processes, bridges=bridges or plan.bridges)
@@ -154,7 +158,7 @@ def _resumable(folder: Path) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        log.warning("Stopped. To go on: pgrobot resume %s", shlex.quote(str(folder)))
+        log.warning("Stopped. To go on: pgrobot resume %s", quoted(folder))
         raise
 
 
@@ -191,8 +195,9 @@ def _serve(run: RunWriter, socket: Socket, processes: _Processes) -> Summary:
     elif processes.cluster:
         arguments = [[address, "--cluster", processes.cluster]]
     elif run.plan.external_config:
-        log.info("Trials are walked by [external] in %s", run.plan.external_config)
-        arguments = [[address, "--config", run.plan.external_config]]
+        config = trusted(run.plan.external_config)
+        log.info("Trials are walked by [external] in %s", config)
+        arguments = [[address, "--config", str(config)]]
     elif bridges:
         extra = ["--keys", str(keys)] if keys else []
         arguments = [[address, "--bridge", bridge, *extra] for bridge in bridges]

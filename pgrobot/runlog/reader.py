@@ -2,18 +2,25 @@
 
 import hashlib
 import json
+import logging
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import ValidationError
-
 from pgrobot.config.plan import Plan
 from pgrobot.errors import UserError
-from pgrobot.files import Model, describe
+from pgrobot.files import Model
+from pgrobot.runlog.database import (
+    WAL_FILE,
+    check_journal,
+    damaged,
+    database_errors,
+    in_wal_mode,
+    open_to_read,
+)
 from pgrobot.runlog.records import (
     APPLICATION_ID,
     DATABASE_FILE,
@@ -34,47 +41,14 @@ from pgrobot.trial.trace import Trace
 if TYPE_CHECKING:
     from pgrobot.simulation.model import RobotModel
 
-_NO_ROOM = (
-    sqlite3.SQLITE_FULL,
-    sqlite3.SQLITE_IOERR,
-    sqlite3.SQLITE_CANTOPEN,
-    sqlite3.SQLITE_READONLY,
-)
 _PAGE_ROWS = 1000
 LOCK_WAIT_S = 30
+
+log = logging.getLogger(__name__)
 
 
 def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
-
-
-@contextmanager
-def database_errors(folder: Path) -> Iterator[None]:
-    """Name the cause of whatever goes wrong in a run's database."""
-    try:
-        yield
-    except ValidationError as error:
-        raise damaged(folder, describe(error)) from None
-    except (json.JSONDecodeError, UnicodeDecodeError) as error:  # SQLite quotes a broken schema
-        raise damaged(folder, str(error)) from None
-    except sqlite3.Error as error:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if code == sqlite3.SQLITE_BUSY:
-            raise UserError(
-                f"Another program has locked {folder / DATABASE_FILE}. Close it, and try again."
-            ) from None
-        if code in _NO_ROOM:
-            raise UserError(
-                f"Cannot write to {folder}: {error}. The disk may be full or read-only. Finished "
-                f"trials are safe: free some space, then run `pgrobot resume {folder}`."
-            ) from None
-        raise damaged(folder, str(error)) from None
-
-
-def damaged(folder: Path, how: str) -> UserError:
-    return UserError(
-        f"The run in {folder} is damaged: {how}. Restore it from a copy, or tune anew."
-    )
 
 
 class Run:
@@ -87,15 +61,15 @@ class Run:
             raise UserError(
                 f"There is no run in {self.folder}: {DATABASE_FILE} is missing. Check the path."
             )
-        with database_errors(self.folder):
-            uri = f"{path.resolve().as_uri()}?mode=rw"
-            self._db = sqlite3.connect(uri, uri=True, timeout=LOCK_WAIT_S)
-        try:
+        check_journal(self.folder)
+        lacks_wal = in_wal_mode(self.folder) and not (self.folder / WAL_FILE).exists()
+        with ExitStack() as held, database_errors(self.folder):
+            self._db = self._open(LOCK_WAIT_S, held)
             self._check_format()
             self._check_whole()
-        except UserError:
-            self._db.close()
-            raise
+            if lacks_wal:
+                self._check_without_wal()
+            self._held = held.pop_all()
 
     def __enter__(self) -> Self:
         return self
@@ -104,7 +78,7 @@ class Run:
         self.close()
 
     def close(self) -> None:
-        self._db.close()
+        self._held.close()
 
     @cached_property
     def plan(self) -> Plan:
@@ -198,6 +172,9 @@ class Run:
         with database_errors(self.folder):
             return [Update(trials=trials, recommended=json.loads(text)) for trials, text in rows]
 
+    def _open(self, wait_s: float, held: ExitStack) -> sqlite3.Connection:
+        return open_to_read(self.folder, wait_s, held)
+
     def _trials(self, condition: str, *values: object) -> list[Trial]:
         rows = self._rows(
             "SELECT round, slot, team, purpose, request, controller, finished_unix_s, result "
@@ -243,6 +220,18 @@ class Run:
             if results != (logged := Totals.model_validate_json(totals or "").trials):
                 raise damaged(self.folder, f"it logged {logged} trials, but holds {results}")
         self.plan  # noqa: B018
+
+    def _check_without_wal(self) -> None:
+        """SQLite also removes that file once it has merged it, so only an empty run is proof."""
+        if not self.totals().trials:
+            raise damaged(self.folder, f"its trials were in {WAL_FILE}, which is missing")
+        if self.summary() is None:
+            log.warning(
+                "%s holds %d trials. If it was copied without its %s, later ones were left behind.",
+                self.folder,
+                self.totals().trials,
+                WAL_FILE,
+            )
 
     def _check_format(self) -> None:
         ((application,),), ((found,),) = map(

@@ -1,20 +1,22 @@
 """Makes and writes a run folder. Each change is one transaction, on disk before it returns."""
 
 import json
+import logging
 import os
 import shutil
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
 from pgrobot.config.plan import Plan
 from pgrobot.errors import UserError
-from pgrobot.files import Record, try_lock, write_whole, writing
+from pgrobot.files import Record, quoted, try_lock, write_whole, writing
 from pgrobot.gait.compiled import BEST_FILE
-from pgrobot.runlog.reader import Run, damaged, database_errors, digest
+from pgrobot.runlog.database import JOURNAL_FILE, WAL_FILE, damaged, database_errors, open_in_place
+from pgrobot.runlog.reader import Run, digest
 from pgrobot.runlog.records import (
     DATABASE_FILE,
     ROBOT_FOLDER,
@@ -30,6 +32,8 @@ from pgrobot.runlog.records import (
 from pgrobot.trial.records import Result
 
 _DRAFT_FILE = f".{DATABASE_FILE}.part"
+
+log = logging.getLogger(__name__)
 
 
 def _lock(folder: Path) -> int:
@@ -57,14 +61,16 @@ def create_run(folder: Path, plan: Plan, robot_files: Mapping[str, bytes], engin
         held.callback(os.close, _lock(folder))
         if (folder / DATABASE_FILE).exists():
             raise UserError(
-                f"{folder} already holds a run. Go on with `pgrobot resume {folder}`, or give "
-                "--out a new folder."
+                f"{folder} already holds a run. Go on with `pgrobot resume {quoted(folder)}`, "
+                "or give --out a new folder."
             )
-        for name in (BEST_FILE, ROBOT_FOLDER, f"{DATABASE_FILE}-wal"):
-            if (folder / name).exists() and not draft.exists():  # a draft marks our own leavings
+        for name in (BEST_FILE, ROBOT_FOLDER, JOURNAL_FILE, WAL_FILE):
+            path = folder / name
+            is_ours = name == ROBOT_FOLDER and draft.exists()  # a draft marks our own leavings
+            if path.is_symlink() or (path.exists() and not is_ours):
                 raise UserError(f"{folder} already holds a {name}. Give --out a new folder.")
         try:
-            draft.write_bytes(b"")
+            write_whole(draft, b"")
             (folder / ROBOT_FOLDER).mkdir(exist_ok=True)
             for name, content in robot_files.items():
                 write_whole(folder / ROBOT_FOLDER / name, content)
@@ -93,24 +99,16 @@ class RunWriter(Run):
     def __init__(self, folder: str | Path) -> None:
         super().__init__(folder)
         with ExitStack() as undo:
-            undo.callback(self._db.close)
-            self._descriptor = _lock(self.folder)
-            undo.callback(os.close, self._descriptor)
+            undo.callback(self.close)
             if (verdict := self._rows("PRAGMA quick_check(1)")[0][0]) != "ok":
                 raise damaged(self.folder, verdict.splitlines()[-1])
             self.robot_files()
-            self._rows("PRAGMA journal_mode = WAL")  # lets others read meanwhile
-            self._rows("PRAGMA synchronous = FULL")
+            # Between commits the run is one plain file, which can be copied, and which needs
+            # none of the shared memory that a network file system lacks.
+            self._rows("PRAGMA fullfsync = ON")  # on macOS, fsync leaves data in the disk's cache
+            self._rows("PRAGMA synchronous = EXTRA")
+            self._rows("PRAGMA journal_mode = DELETE")
             undo.pop_all()
-
-    def close(self) -> None:
-        # At rest the run is one plain file, which opens on a read-only disk too. That needs
-        # the database to itself, and is not worth waiting for.
-        with suppress(sqlite3.Error):
-            self._db.execute("PRAGMA busy_timeout = 0")
-            self._db.execute("PRAGMA journal_mode = DELETE")
-        super().close()
-        os.close(self._descriptor)
 
     def ask(self, checkpoint: Checkpoint, orders: Sequence[Order], update: Update | None) -> None:
         with self._transaction() as db:
@@ -160,6 +158,12 @@ class RunWriter(Run):
         self._db.close()
         (self.folder / DATABASE_FILE).replace(self.folder / _DRAFT_FILE)
 
+    def _open(self, wait_s: float, held: ExitStack) -> sqlite3.Connection:
+        if (path := self.folder / DATABASE_FILE).is_symlink():
+            raise UserError(f"{path} is a link. Put a copy of the file in its place.")
+        held.callback(os.close, _lock(self.folder))
+        return open_in_place(self.folder, wait_s, held)
+
     def _insert(self, orders: Sequence[Order]) -> None:
         self._db.executemany(
             "INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?)",
@@ -173,3 +177,15 @@ class RunWriter(Run):
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         with database_errors(self.folder), self._db:
             yield self._db
+            while not self._committed():
+                log.warning("Waiting for another program to finish reading %s.", self.folder)
+
+    def _committed(self) -> bool:
+        """False while a reader holds the database, which is no reason to end a run."""
+        try:
+            self._db.commit()
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            return False
+        return True

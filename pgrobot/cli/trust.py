@@ -1,0 +1,22 @@
+"""`trust`."""
+
+import argparse
+from pathlib import Path
+
+from pgrobot.cli.common import Answer, Commands, add_command
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "trust", _run, "let runs use the code that a config names")
+    parser.add_argument(
+        "config", type=Path, metavar="CONFIG", help="a TOML file that you have read"
+    )
+
+
+def _run(options: argparse.Namespace) -> Answer:
+    from pgrobot.config.trust import trust
+    from pgrobot.files import read_table
+
+    read_table(options.config.expanduser())
+    path = trust(options.config)
+    return Answer({"trusted": str(path)}, f"Runs may now use the code that {path} names.")
