@@ -117,7 +117,7 @@ def test_the_viewer_draws_and_scrubs_on_loopback(finished_run, start):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 400, "height": 300})
-        page.goto(f"http://127.0.0.1:{port}/")
+        page.goto(next(line for line in viewer.stderr if "token=" in line).split()[-1])
 
         def robot():
             pixels = np.array(Image.open(io.BytesIO(page.screenshot())), dtype=int)[100:260]

@@ -1,19 +1,31 @@
 """Plays a stage in MuJoCo Studio's browser viewer, under a transport bar."""
 
 import contextlib
+import io
+import logging
 import sys
 import time
+import webbrowser
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Thread
 
 from mujoco.studio import launch_thread, messages, plugin, ux, viewer_protocol
 from mujoco.studio.dear_imgui import dear_imgui as imgui
 from mujoco.studio.web_viewer import WebViewer
 
-from pgrobot.errors import UserError
+from pgrobot.errors import PgrobotError, UserError
+from pgrobot.files import write_whole
+from pgrobot.replay.admission import Admission
+from pgrobot.replay.graphics import has_screen
 from pgrobot.replay.stage import Stage
 from pgrobot.replay.transport import RATES, Transport
 
 FRAME_S = 1 / 60
+SERVER_START_S = 30
 KEYS = "Space pauses, Left and Right step, Up and Down change the speed, drag to look around"
+
+log = logging.getLogger(__name__)
 
 
 class TransportBar(plugin.ViewerPlugin):  # type: ignore[misc]
@@ -70,17 +82,38 @@ class TransportBar(plugin.ViewerPlugin):  # type: ignore[misc]
 
 
 def show(stage: Stage, transport: Transport, title: str, port: int) -> None:
-    """Listens on loopback, and opens a browser if there is a screen. Ctrl-C ends it."""
+    """Serves a secret link on loopback, and opens it if there is a screen. Ctrl-C ends it."""
     config = viewer_protocol.ViewerConfig(
-        title=title, gfx="web", http_port=port, private=True, open_browser=True
+        title=title, gfx="web", http_port=port, private=True, open_browser=False
     )
     endpoint, _ = launch_thread.make_thread_endpoints()
-    with contextlib.suppress(KeyboardInterrupt), contextlib.redirect_stdout(sys.stderr):
+    admission = Admission()
+    with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
+        stack.enter_context(contextlib.redirect_stdout(sys.stderr))
+        stack.enter_context(admission.guarding_studio())
         try:
-            viewer = WebViewer(
-                config, endpoint, model=stage.model, plugins=[TransportBar(stage, transport)]
-            )
+            with contextlib.redirect_stdout(io.StringIO()):  # its banner's link lacks the token
+                viewer = WebViewer(
+                    config, endpoint, model=stage.model, plugins=[TransportBar(stage, transport)]
+                )
         except (OSError, RuntimeError) as error:
             raise UserError(f"The viewer cannot start: {error}. Try another --port.") from None
+        if not admission.in_force.wait(SERVER_START_S):
+            viewer.close()
+            raise PgrobotError("This MuJoCo's viewer cannot be kept private. Use --video FILE.")
+        link = admission.link(viewer.host, viewer.port)
+        log.info("The viewer is at %s\nThe link is its password. Ctrl-C ends it.", link)
+        if has_screen():
+            _open_browser(link, stack)
         stage.frame(viewer.camera)
         viewer_protocol.run_viewer_loop(viewer)
+
+
+def _open_browser(link: str, stack: contextlib.ExitStack) -> None:
+    """Through a private page, because any account can read a browser's command line."""
+    with contextlib.suppress(OSError, UserError):  # the link has been printed
+        # A browser in a snap reads neither the system's temporary folder nor a hidden one.
+        folder = stack.enter_context(TemporaryDirectory(prefix="pgrobot-viewer-", dir=Path.home()))
+        page = Path(folder, "open.html")
+        write_whole(page, f'<!doctype html><meta http-equiv="refresh" content="0;url={link}">')
+        Thread(target=webbrowser.open, args=[page.as_uri()], daemon=True).start()
