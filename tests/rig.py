@@ -166,6 +166,7 @@ FAULTS = {
     "daemon frozen": _signalling("bridge", signal.SIGSTOP),
     "daemon shut down": _signalling("bridge", signal.SIGTERM),
     "supervisor killed": (False, lambda rig: rig.supervisor.kill(), _signalling("bridge", 0)[2]),
+    "supervisor frozen": _signalling("supervisor", signal.SIGSTOP),
     "link cut": (True, lambda rig: rig.set_link("down"), lambda rig: rig.set_link("up")),
     "packets held": (True, lambda rig: rig.hold_packets(True), lambda r: r.hold_packets(False)),
     "link delayed": (True, lambda rig: rig.delay(0.2), lambda rig: rig.delay(0)),

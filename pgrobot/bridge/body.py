@@ -1,21 +1,24 @@
 """What the joints are asked to do: rise, play a gait, halt, lie down. Limits apply last."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from pgrobot.arrays import Floats
 from pgrobot.bridge.driver import Reading
+from pgrobot.gait import rise
 from pgrobot.gait.compiled import Gait
 from pgrobot.gait.limits import GaitLimits, halt_s
 from pgrobot.gait.player import GaitPlayer
 from pgrobot.robot.geometry import Robot
-from pgrobot.robot.inverse import LegSolver
 
-RISE_S, LIE_DOWN_S, PAUSE_S = 1.5, 1.0, 0.2
-REST_HEIGHT_SHARE = 0.5
+LIE_DOWN_S = 1.0
+SETTLE_S = 0.4  # how much longer a robot that still sways may take to stand
 CLIP_TOLERANCE_RAD = 1e-9
+
+
+class NotStanding(Exception):
+    """The rise has ended, and the robot is not up. The message says what shows it."""
 
 
 class Body:
@@ -23,16 +26,10 @@ class Body:
 
     def __init__(self, robot: Robot, limits: GaitLimits) -> None:
         control = robot.spec.control
-        self._limits, self._tick_s = limits, control.tick_s
+        self._robot, self._limits, self._tick_s = robot, limits, control.tick_s
         self._range = robot.geometry.lower_rad.ravel(), robot.geometry.upper_rad.ravel()
         self._max_step_rad = limits.joint_speeds_rad_s * control.tick_s
-        crouched = robot.standing_feet_m.copy()
-        crouched[:, 2] += (1 - REST_HEIGHT_SHARE) * robot.stand_heights_m
-        self._rest_rad = LegSolver(robot).solve(crouched[..., None])[0].ravel()
-        self._standing_gains = (
-            np.full_like(self._rest_rad, min(control.stiffness_nm_rad, limits.stiffness_nm_rad)),
-            np.full_like(self._rest_rad, control.damping_nm_s_rad),
-        )
+        self._rest_rad, self._standing_gains = rise.crouch_rad(robot), rise.standing_gains(robot)
         self._script: Iterator[Floats] = iter(())
         self._reading = Reading()
         self._halt_s = 0.0
@@ -45,7 +42,7 @@ class Body:
 
     def play(self, gait: Gait, reading: Reading) -> None:
         """Rise from wherever the joints are, then play until `halt`."""
-        rise_s = RISE_S if self.targets_rad is None or self._lying_down else 0.0
+        rise_s = rise.RISE_S if self.targets_rad is None or self._lying_down else 0.0
         if self.targets_rad is None:
             known = reading.angles_rad
             self.targets_rad = self._rest_rad if known is None else known.copy()
@@ -70,6 +67,7 @@ class Body:
         self._lying_down = self.busy = False
 
     def advance(self, reading: Reading) -> None:
+        """Raises `NotStanding` in place of the first step of a robot that has not got up."""
         self._reading, last = reading, self.targets_rad
         wanted = next(self._script, None)
         if wanted is None or last is None:
@@ -85,9 +83,7 @@ class Body:
         self.targets_rad = allowed
 
     def _playing(self, gait: Gait, rise_s: float) -> Iterator[Floats]:
-        yield from self._easing(gait.stand_rad, rise_s)
-        for _ in range(round(PAUSE_S / self._tick_s)):  # so that it sets off from stillness
-            yield gait.stand_rad
+        yield from self._rising(gait.stand_rad, rise_s)
         self.player = player = GaitPlayer(gait)
         self.gains = player.stiffness, player.damping
         while not player.halted:
@@ -99,12 +95,20 @@ class Body:
 
     def _resting(self, first: Iterator[Floats]) -> Iterator[Floats]:
         yield from first
-        yield from self._easing(self._rest_rad, LIE_DOWN_S)
-
-    def _easing(self, goal_rad: Floats, at_least_s: float) -> Iterator[Floats]:
         assert self.targets_rad is not None
-        self.gains, start = self._standing_gains, self.targets_rad
-        needed = 4 * (np.abs(goal_rad - start) / self._max_step_rad).max()
-        ticks = math.ceil(max(at_least_s / self._tick_s, needed))
-        for tick in range(1, ticks + 1):
-            yield start + (goal_rad - start) * (1 - math.cos(math.pi * tick / ticks)) / 2
+        self.gains = self._standing_gains
+        yield from rise.eased_path_rad(self._robot, self.targets_rad, self._rest_rad, LIE_DOWN_S)
+
+    def _rising(self, stand_rad: Floats, at_least_s: float) -> Iterator[Floats]:
+        assert self.targets_rad is not None
+        self.gains = self._standing_gains
+        yield from rise.rise_path_rad(self._robot, self.targets_rad, stand_rad, at_least_s)
+        for _ in range(round(SETTLE_S / self._tick_s)):
+            now = self._reading
+            sign = rise.why_not_standing(
+                self._robot, self.targets_rad, now.angles_rad, now.torques_nm, now.orientation_wxyz
+            )
+            if sign is None:
+                return
+            yield stand_rad
+        raise NotStanding(sign)

@@ -7,22 +7,27 @@ import queue
 import re
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from logging.handlers import QueueHandler, QueueListener
 from pathlib import Path
 from typing import Any
 
+import zmq
+
 from pgrobot.bridge import supervisor
 from pgrobot.bridge.driver import Driver, driver_class, driver_options
 from pgrobot.bridge.gate import Gate
+from pgrobot.bridge.load import take_priority, with_load
 from pgrobot.bridge.protocol import CUT_THE_POWER, MAX_REQUEST_BYTES, State
 from pgrobot.bridge.store import Store
 from pgrobot.bridge.supervisor import Charge, Supervision
 from pgrobot.errors import PgrobotError, UserError
 from pgrobot.files import try_lock, writing
-from pgrobot.link.sockets import Socket, bound_address, listen, send, waiting
+from pgrobot.link.accounts import sender_id, user_id
+from pgrobot.link.sockets import Socket, bound_address, listen, send, waiting_frames
 from pgrobot.robot.spec import find_spec
 
 HEARTBEAT_S = 0.02
@@ -39,14 +44,23 @@ def run_bridge(
     address: str,
     state_folder: Path | None,
     keys: Path | None,
+    allowed_users: Collection[str] = (),
 ) -> State:
-    """Serve until a signal comes. Returns the last state."""
+    """Serve until a signal comes. Returns the last state.
+
+    Without keys, only this user and the `allowed_users` of this computer may move the robot.
+    """
+    users = {os.geteuid(), *map(user_id, allowed_users)}
     kind, spec_path = driver_class(driver_name), find_spec(robot)
     options = driver_options(driver_name, settings)
     loaded = kind.load_robot(spec_path)
+    if not kind.simulated:  # a simulation waits for its loop, and could crowd out its client
+        take_priority()
     with ExitStack() as stack:
         socket = stack.enter_context(listen(address, keys, MAX_REQUEST_BYTES))
         address = bound_address(socket)
+        if address.startswith("ipc://") and not address.startswith("ipc://@"):
+            Path(address.removeprefix("ipc://")).chmod(0o666)  # anyone may stop the robot
         # Simulated twins share a machine; two bridges on one real robot must collide.
         name = f"{loaded.spec.name}-{driver_name}" + (f"-{address}" if kind.simulated else "")
         folder = state_folder or _default_state_folder(name)
@@ -74,7 +88,7 @@ def run_bridge(
             address,
         )
         stack.enter_context(_logging_aside())
-        _serve(socket, gate, driver, supervision)
+        _serve(socket, gate, driver, supervision, users)
         try:
             driver.relax()
         except Exception as error:  # with no goodbye, the supervisor tries too
@@ -83,7 +97,9 @@ def run_bridge(
         return gate.machine.state
 
 
-def _serve(socket: Socket, gate: Gate, driver: Driver, supervision: Supervision) -> None:
+def _serve(
+    socket: Socket, gate: Gate, driver: Driver, supervision: Supervision, users: set[int]
+) -> None:
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda number, _frame: signals.append(number))
@@ -100,24 +116,32 @@ def _serve(socket: Socket, gate: Gate, driver: Driver, supervision: Supervision)
         if signals or not supervised:
             reason = "the bridge was shut down" if signals else "the supervisor is gone"
             gate.stop(reason, now=len(signals) > 1)
+        elif news == supervisor.POWERED and machine.armed and supervision.is_silent:
+            gate.stop(with_load("the supervisor does not answer"))
         gate.tick(0.0 if driver.simulated else skipped_s)  # a simulation waits for us
         skipped_s = max(0.0, time.monotonic() - CATCH_UP_S - due_s - period_s)
         due_s += period_s + skipped_s
-        _answer_until(due_s, socket, gate)
+        _answer_until(due_s, socket, gate, users)
     if not supervised:
         gate.stop("the supervisor is gone", now=True)
         raise PgrobotError("The supervisor is gone, so the bridge has stopped.")
 
 
-def _answer_until(due_s: float, socket: Socket, gate: Gate) -> None:
+def _answer_until(due_s: float, socket: Socket, gate: Gate, users: set[int]) -> None:
     """At least one waiting request is answered however late it is, so that a stop gets through."""
     while socket.poll(max(0, int(1000 * (due_s - time.monotonic()) - 0.3))):
-        for peer, frame in waiting(socket, frames=2, most=1):
-            send(socket, peer, gate.answer(frame))
+        for peer, frame in waiting_frames(socket, most_frames=2, most=1):
+            may_move = partial(_may_move, socket, frame, users)
+            send(socket, peer.bytes, gate.answer(frame.bytes, may_move))
         if time.monotonic() >= due_s:
             return
     if (left_s := due_s - time.monotonic()) > 0:  # poll counts only whole milliseconds
         time.sleep(left_s)
+
+
+def _may_move(socket: Socket, frame: zmq.Frame, users: set[int]) -> bool:
+    """With keys, the allow-list has let this sender in already."""
+    return bool(socket.get(zmq.CURVE_SERVER)) or sender_id(frame) in users
 
 
 @contextmanager

@@ -63,7 +63,8 @@ class Driver(ABC):
     time_scale: float = 1.0  # robot seconds for each second of the clock; 1 unless simulated
     endless_runway: bool = False
     # Whether a person must start each traversal, since a cut link would not stop the robot.
-    attended: ClassVar[bool] = False
+    # Unless a driver says, that is so of every robot that is not simulated.
+    attended: ClassVar[bool | None] = None
     steers: ClassVar[bool] = True
 
     def __init__(self, robot: Robot, spec_path: Path, options: Any) -> None:

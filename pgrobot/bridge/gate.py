@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from pgrobot.bridge import health, protocol
 from pgrobot.bridge.driver import Driver
+from pgrobot.bridge.load import with_load
 from pgrobot.bridge.machine import Machine
 from pgrobot.bridge.protocol import Caps, Description, Error, ErrorCode, Lease, Reply, Report
 from pgrobot.bridge.store import Store
@@ -20,6 +21,10 @@ from pgrobot.gait.compiled import Gait
 
 OVERRUN_S = 0.2  # a control loop that stalls this long has lost its robot
 LOG_EVERY_S = 1.0
+NOT_ALLOWED = (
+    "only the user who started this bridge may move its robot, and any whom they name with "
+    "`pgrobot bridge --allow-user NAME`"
+)
 
 log = logging.getLogger(__name__)
 
@@ -51,12 +56,15 @@ class Gate:
         if was_armed and not self.machine.armed:
             self._void()
 
-    def answer(self, frame: bytes) -> bytes:
+    def answer(self, frame: bytes, may_move: Callable[[], bool] = lambda: True) -> bytes:
+        """`may_move` is asked whether the sender may arm the robot or take its lease."""
         self._check_time()  # a message that waited out a stall must not rescue the lease
         request_id, parts = None, {}
         try:
             request = protocol.REQUESTS.validate_json(frame)
             request_id = request.id if isinstance(request.id, int) else None
+            if isinstance(request, protocol.Arm | protocol.Acquire) and not may_move():
+                raise Refusal("unsafe", NOT_ALLOWED)
             parts = self._serve(request)
         except ValidationError as error:
             request_id = _id_of(frame)
@@ -66,7 +74,12 @@ class Gate:
                 log.warning("Refused a malformed message: %.300a", parts["error"].message)
         except Refusal as refusal:
             parts = {"error": refusal.error}
-        return self._reply(request_id, parts).model_dump_json().encode()
+        trace_json = parts.pop("trace_json", None)
+        reply = self._reply(request_id, parts)
+        if trace_json is None:
+            return reply.model_dump_json().encode()
+        rest = reply.model_dump_json(exclude={"trace"}).encode().removeprefix(b"{")
+        return b'{"trace":%s,%s' % (trace_json, rest)
 
     def stop(self, reason: str, now: bool = False) -> None:
         self.machine.stop(reason, now)
@@ -78,9 +91,9 @@ class Gate:
     def _check_time(self) -> None:
         now_s = self._clock()
         if self.machine.powered and self.machine.armed and now_s - self._ticked_s > OVERRUN_S:
-            self.stop(f"the control loop stalled for {now_s - self._ticked_s:.2f} s")
+            self.stop(with_load(f"the control loop stalled for {now_s - self._ticked_s:.2f} s"))
         if self._lease is not None and now_s - self._fed_s > protocol.WATCHDOG_S:
-            self.stop("the watchdog tripped: the client went silent")
+            self.stop(with_load("the watchdog tripped: the client went silent"))
 
     def _serve(self, request: protocol.Request) -> dict[str, Any]:
         match request:
@@ -195,9 +208,9 @@ class Gate:
         known, last = self._stored(trial_id), self.machine.traversal
         if known is None:
             raise Refusal("unknown_trial", f"{trial_id} was never walked here")
-        # A trace takes many ticks to encode, so it waits until the legs are still.
+        # A trace is long, so it waits until the legs are still.
         if last is not None and known[1] is last.ended and not self.machine.striding:
-            return {"trial": known[1], "trace": last.trace()}
+            return {"trial": known[1], "trace_json": last.trace_json()}
         return {"trial": known[1]}
 
     def _reply(self, request_id: int | None, parts: dict[str, Any]) -> Reply:
@@ -233,7 +246,7 @@ def _describe(driver: Driver, name: str, machine: Machine) -> Description:
         driver=name,
         simulated=driver.simulated,
         endless_runway=driver.endless_runway,
-        attended=driver.attended,
+        attended=not driver.simulated if driver.attended is None else driver.attended,
         steers=driver.steers,
         gait_format=Gait.model_fields["format"].default,
         joint_names=spec.joint_names,

@@ -5,11 +5,13 @@ from concurrent.futures import Future
 from typing import Literal
 
 from pgrobot.bridge import health
-from pgrobot.bridge.body import Body
+from pgrobot.bridge.body import Body, NotStanding
 from pgrobot.bridge.driver import Driver, Reading
+from pgrobot.bridge.load import with_load
 from pgrobot.bridge.protocol import CUT_THE_POWER, State, Walk
 from pgrobot.bridge.store import Store
 from pgrobot.bridge.traversal import Traversal
+from pgrobot.bridge.watches import LOOK_EVERY_S, SpeedWatch, StallWatch
 from pgrobot.gait.limits import GaitLimits
 from pgrobot.trial.records import Outcome
 
@@ -36,6 +38,9 @@ class Machine:
         self.cooling = False
         self._start_recorded: Future[None] | None = None
         self._owed_s, self._lost_s, self._ticks = 0.0, 0.0, 0
+        self._stall_watch: StallWatch | None = None
+        self._speed_watch: SpeedWatch | None = None
+        self._unwatched_s = 0.0
         self._failing = False  # whether the last tick raised
         self._unstopped = ""  # why the motors may be on, though they were told to stop
 
@@ -80,7 +85,8 @@ class Machine:
 
     def walk(self, walk: Walk) -> None:
         assert self.state == "ready"
-        self.traversal = Traversal(walk)
+        self.traversal = Traversal(walk, self.limits.body_speed_m_s)
+        self._speed_watch = SpeedWatch(self._driver.robot, self.limits.body_speed_m_s)
         self._start_recorded = self._store.save(self.traversal.stored())
         self.state = "walking"
 
@@ -120,8 +126,11 @@ class Machine:
         try:
             self._read()
             self._watch()
+            self._watch_motion(self._driver.period_s + skipped_s)
             self._move()
             self._failing = False
+        except NotStanding as sign:
+            self._cut_for_strain(str(sign))
         except Exception as error:
             if self.powered or self.state != "fault" or not self._failing:
                 self.stop(_cause(error), now=True, state="fault")
@@ -133,7 +142,7 @@ class Machine:
         self._owed_s += leap_s
         self._lost_s = self._lost_s + skipped_s - leap_s if self.striding else 0.0
         if self._lost_s > MOST_LOST_S and self.state == "walking":
-            self.rest("the control loop fell behind; see `pgrobot doctor`")
+            self.rest(with_load("the control loop fell behind") + "; see `pgrobot doctor`")
 
     def _read(self) -> None:
         reading = self._driver.read()
@@ -156,6 +165,28 @@ class Machine:
         self.cooling = health.needs_cooling(reading, limits, self.cooling)
         if self.cooling and self.state == "ready":
             self._body.lie_down()
+
+    def _watch_motion(self, passed_s: float) -> None:
+        body, trial = self._body, self.traversal
+        if body.targets_rad is None:
+            self._stall_watch, self._unwatched_s = None, 0.0
+            return
+        self._unwatched_s += passed_s
+        if self._unwatched_s < LOOK_EVERY_S - 1e-9:
+            return
+        passed_s, self._unwatched_s = self._unwatched_s, 0.0
+        self._stall_watch = self._stall_watch or StallWatch(self._driver.robot)
+        if stall := self._stall_watch.look(passed_s, body.targets_rad, body.gains[0], self.reading):
+            self._cut_for_strain(stall)
+        elif self.striding and self._speed_watch and trial and not trial.halting:
+            trial.breach = self._speed_watch.look(passed_s, self.reading)
+            trial.halting = trial.breach is not None
+
+    def _cut_for_strain(self, sign: str) -> None:
+        if self.state == "walking" and not self.striding:
+            sign = f"the robot did not stand up: {sign}"
+        advice = "look for a jammed leg, too much weight or a weak supply"
+        self.stop(f"{sign}; {advice}", now=True, state="fault")
 
     def _move(self) -> None:
         body, was_powered = self._body, self.powered

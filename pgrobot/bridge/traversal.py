@@ -1,14 +1,17 @@
 """One trial on the robot: its clock, its trace, and its speed where the robot knows its place."""
 
+import cmath
 import hashlib
 from typing import Any
 
 import numpy as np
+from pydantic_core import to_json
 
 from pgrobot.arrays import Floats
 from pgrobot.bridge.driver import Reading
 from pgrobot.bridge.protocol import Report, Walk, WireTrace
 from pgrobot.bridge.store import StoredTrial
+from pgrobot.bridge.watches import too_fast
 from pgrobot.trial.figures import travel
 from pgrobot.trial.records import Outcome
 from pgrobot.trial.trace import SAMPLE_S
@@ -23,14 +26,17 @@ def fingerprint(walk: Walk) -> str:
 
 
 class Traversal:
-    def __init__(self, walk: Walk) -> None:
+    def __init__(self, walk: Walk, limit_m_s: float) -> None:
+        self._limit_m_s = limit_m_s
         self.walk, self._asked = walk, fingerprint(walk)
         self.ticks = self.clipped_ticks = 0
         self.turn_rad_s = 0.0
         self.halting = False
+        self.breach: str | None = None  # how the gait was too fast, if it was
         self.ended: Report | None = None
         self._every = max(1, int(SAMPLE_S / walk.gait.tick_s + 1e-9))
-        self._samples: list[tuple[float, Floats, Reading]] = []
+        self._rows: dict[str, list[bytes]] = {key: [] for key in WireTrace.model_fields}
+        self._first_place: list[float] = []
         self._track: list[list[float]] = []  # time, x, y, heading, and the heading asked for
         self._asked_heading: float | None = None
 
@@ -44,7 +50,7 @@ class Traversal:
             before = reading.place[3] if self._asked_heading is None else self._asked_heading
             self._asked_heading = before + self.turn_rad_s * self.walk.gait.tick_s
         if self.ticks % self._every == 0:
-            self._samples.append((self.elapsed_s, targets_rad, reading))
+            self._sample(targets_rad, reading)
             if (
                 reading.place is not None
                 and self.elapsed_s >= self.walk.run_up_s
@@ -64,6 +70,7 @@ class Traversal:
         )
 
     def end(self, outcome: Outcome, reason: str) -> None:
+        """A gait that was too fast has failed, as one that fell has: a run learns to avoid it."""
         figures: dict[str, Any] = {"outcome": outcome, "reason": reason}
         if (
             outcome == "completed"
@@ -72,6 +79,10 @@ class Traversal:
         ):
             track = np.array(self._track)
             figures |= travel(track[:, 0], track[:, 1:3], track[:, 3], track[:, 4])
+            if abs(figures["speed_m_s"]) > self._limit_m_s:  # too short a trial for the watch
+                self.breach = self.breach or too_fast(abs(figures["speed_m_s"]), self._limit_m_s)
+        if self.breach and outcome == "completed":
+            figures = {"outcome": "fell", "reason": self.breach}
         self.ended = self.report().model_copy(update=figures)
 
     def stored(self) -> StoredTrial:
@@ -80,24 +91,27 @@ class Traversal:
         report = self.ended or self.report().model_copy(update=interrupted)
         return StoredTrial(asked_sha256=self._asked, report=report)
 
-    def trace(self) -> WireTrace:
-        def rows(arrays: list[Floats | None]) -> list[list[float] | None] | None:
-            lists = [None if array is None else array.tolist() for array in arrays]
-            return lists if any(lists) else None
+    def trace_json(self) -> bytes:
+        """A `WireTrace`. Its rows were encoded as they came, so this holds the loop up little."""
+        columns = [
+            b'"%s":[%s]' % (key.encode(), b",".join(rows))
+            for key, rows in self._rows.items()
+            if key in ("time_s", "targets_rad") or any(row != b"null" for row in rows)
+        ]
+        return b"{%s}" % b",".join(columns)
 
-        readings = [reading for _, _, reading in self._samples]
-        columns = {key: rows([getattr(each, key) for each in readings]) for key in SENSED_COLUMNS}
-        return WireTrace.model_construct(
-            time_s=[time_s for time_s, _, _ in self._samples],
-            targets_rad=[targets.tolist() for _, targets, _ in self._samples],
-            position_m=rows(_from_the_start([each.place for each in readings])),
-            **columns,  # type: ignore[arg-type]
-        )
+    def _sample(self, targets_rad: Floats, reading: Reading) -> None:
+        arrays = {key: getattr(reading, key) for key in SENSED_COLUMNS}
+        arrays |= {"targets_rad": targets_rad, "position_m": self._from_the_start_m(reading.place)}
+        self._rows["time_s"].append(to_json(self.elapsed_s))
+        for key, array in arrays.items():
+            self._rows[key].append(to_json(None if array is None else array.tolist()))
 
-
-def _from_the_start(places: list[Floats | None]) -> list[Floats | None]:
-    """Positions from the first place, with x along its heading."""
-    x, y, _, heading = next((place for place in places if place is not None), np.zeros(4))
-    cos, sin = np.cos(heading), np.sin(heading)
-    turn = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
-    return [None if place is None else turn @ (place[:3] - (x, y, 0)) for place in places]
+    def _from_the_start_m(self, place: Floats | None) -> Floats | None:
+        """The position from the first place, with x along its heading."""
+        if place is None:
+            return None
+        self._first_place = self._first_place or place.tolist()
+        x, y, _, heading = self._first_place
+        level = complex(place[0] - x, place[1] - y) * cmath.exp(-1j * heading)
+        return np.array([level.real, level.imag, place[2]])

@@ -96,7 +96,7 @@ def _clock() -> Iterator[Finding]:
     usual_s, worst_s = np.quantile(late_s, [0.95, 1])
     found = f"it wakes up to {1000 * worst_s:.1f} ms late, and 95 % within {1000 * usual_s:.1f} ms"
     if usual_s > LATE_S or worst_s > STALE_READING_S / 2:
-        mend = "Close other programs, or start the bridge with `nice -n -10`."
+        mend = "Close other programs, or give the bridge priority with its systemd unit."
         yield Finding("clock", "warning", found, mend)
     else:
         yield Finding("clock", "ok", found)

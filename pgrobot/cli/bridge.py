@@ -19,6 +19,10 @@ def register(commands: Commands) -> None:
     bridge.add_argument(
         "--state-dir", type=Path, metavar="DIR", help="(~/.local/state/pgrobot/NAME)"
     )
+    bridge.add_argument(
+        "--allow-user", action="append", default=[], metavar="NAME",
+        help="another account on this computer that may move the robot",
+    )  # fmt: skip
     add_settings_options(bridge)
     arm = add_command(commands, "arm", _arm, "allow a robot to move; this itself moves nothing")
     stop = add_command(commands, "stop", _stop, "stop a robot until it is armed again")
@@ -68,7 +72,13 @@ def _bridge(options: argparse.Namespace) -> Answer:
 
     settings = driver_settings(options)
     state = run_bridge(
-        options.robot, options.driver, settings, options.bind, options.state_dir, options.keys
+        options.robot,
+        options.driver,
+        settings,
+        options.bind,
+        options.state_dir,
+        options.keys,
+        options.allow_user,
     )
     return Answer({"state": state})
 

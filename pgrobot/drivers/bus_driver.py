@@ -36,6 +36,7 @@ class BusDriver(ServoDriver):
         baud: int = 1_000_000
 
     options: Options
+    attended = False  # with the link cut, the servos hold still and guard themselves
     bus_class: ClassVar[type[ServoBus]]
 
     def write(

@@ -16,6 +16,7 @@ from pgrobot.link.keys import Keys, default_folder
 
 Socket: TypeAlias = "zmq.Socket[bytes]"
 QUEUED_MESSAGES = 64
+FRAMES_DROPPED_AT_ONCE = 1000  # under a millisecond's work
 
 log = logging.getLogger(__name__)
 
@@ -115,13 +116,39 @@ def send(socket: Socket, *frames: bytes) -> bool:
 
 def waiting(socket: Socket, frames: int, most: int = QUEUED_MESSAGES) -> Iterator[list[bytes]]:
     """The messages that have arrived. One with another number of frames is dropped."""
+    for message in waiting_frames(socket, frames, most):
+        if len(message) == frames:
+            yield [frame.bytes for frame in message]
+        else:
+            log.warning("Dropped a malformed message: it has too few frames.")
+
+
+def waiting_frames(socket: Socket, most_frames: int, most: int) -> Iterator[list[zmq.Frame]]:
+    """Up to `most` of the messages that have arrived. One with too many frames is dropped.
+
+    ZeroMQ limits the size of a frame, but not their number. So a long message is dropped a little
+    at each call, and the socket stays readable until it is gone.
+    """
     with suppress(zmq.Again):
         for _ in range(most):
-            message = socket.recv_multipart(zmq.NOBLOCK)
-            if len(message) == frames:
-                yield message
-            else:
+            if not _drop_the_rest(socket):
+                return
+            message = [socket.recv(zmq.NOBLOCK, copy=False)]
+            while message[-1].more and len(message) < most_frames:
+                message.append(socket.recv(zmq.NOBLOCK, copy=False))
+            if message[-1].more:
                 log.warning("Dropped a malformed message: it has too many frames.")
+                if not _drop_the_rest(socket):
+                    return
+            else:
+                yield message
+
+
+def _drop_the_rest(socket: Socket) -> bool:
+    """Of a message that was read in part. False if some is still left."""
+    return not socket.get(zmq.RCVMORE) or not all(
+        socket.recv(copy=False).more for _ in range(FRAMES_DROPPED_AT_ONCE)
+    )
 
 
 def _refuse_live_ipc(address: str) -> None:

@@ -4,18 +4,19 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Generic, TypeVar
 
 import zmq
 
-from pgrobot.link.sockets import Socket, connect
+from pgrobot.link.sockets import Socket, connect, waiting_frames
 from pgrobot.measure.frames import Frame
 from pgrobot.measure.pose import Pose
 
 WAIT_S = 0.05
 RECONNECT_S = 2.0  # of silence
+MOST_FRAMES = 8
 MOST_AT_ONCE = 1000
 LOG_EVERY_S = 5.0
 # A clock was set anew if this many messages, over this long, agree with each other alone.
@@ -79,12 +80,10 @@ class Subscriber(Generic[Stamped]):
             self._heard_s = time.monotonic()
         elif time.monotonic() - self._heard_s > RECONNECT_S:
             self._connect()
-        with suppress(zmq.Again):
-            for _ in range(MOST_AT_ONCE):
-                message = self._socket.recv_multipart(zmq.NOBLOCK)
-                if newest_only:
-                    messages.clear()
-                messages.append(message)
+        for message in waiting_frames(self._socket, MOST_FRAMES, MOST_AT_ONCE):
+            if newest_only:
+                messages.clear()
+            messages.append([frame.bytes for frame in message])
         return [item for item in map(self._checked, messages) if item is not None]
 
     def close(self) -> None:
