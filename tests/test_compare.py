@@ -53,13 +53,13 @@ def test_the_interval_is_that_of_the_paired_t_test(gait):
     assert verdict.interval_m_s == pytest.approx(tuple(expected), abs=1e-6)
 
 
-def test_backward_is_faster_when_more_negative_and_a_fall_is_no_speed(gait):
+def test_backward_is_faster_when_more_negative_and_a_fall_has_no_speed(gait):
     backward = gait.model_copy(update={"parameters": {"stride_m": -0.05}})
     pairs = [(walked(-0.3 - x), walked(-0.2)) for x in (0, 0.01, 0.02)]
     assert judge([backward, backward], pairs, 0.95).winner == "A"
     fell = Result(id=0, outcome="fell", walked_s=1)
     verdict = judge([gait, gait], [(fell, fell)] * 3, 0.95)
-    assert (verdict.winner, verdict.a_falls, verdict.b_speed_m_s) == (None, 3, 0)
+    assert (verdict.winner, verdict.a_falls, verdict.b_speed_m_s) == (None, 3, None)
     with pytest.raises(PgrobotError, match="needs 2"):
         judge([gait, gait], pairs[:1], 0.95)
 

@@ -175,7 +175,7 @@ def test_the_tape_is_timed_by_enter_and_any_other_key_stops(sim_bridge, at_a_ter
     address = sim_bridge(time_scale=1.5)
     config = config_with(
         tmp_path,
-        'trials = 2\nmeter = "tape"\nrunway_m = 3\nfirst_mark_m = 0.3\nsecond_mark_m = 0.7',
+        'trials = 2\nmeter = "tape"\nrunway_m = 4\nfirst_mark_m = 0.3\nsecond_mark_m = 0.7',
     )
     assert "terminal" in refusal("tune", config, "--bridge", address, "--out", "run")
     tuning, type_keys, shown = at_a_terminal("tune", config, "--bridge", address, "--out", "run")
@@ -204,3 +204,28 @@ def test_the_tape_is_timed_by_enter_and_any_other_key_stops(sim_bridge, at_a_ter
 
 def test_our_own_bridge_conforms(sim_bridge):
     assert answer("conform", sim_bridge(time_scale=4)) == {"checks": 10, "failed": {}}
+
+
+def test_a_missed_enter_leaves_the_robot_on_its_runway_and_the_distance_is_typed(
+    sim_bridge, at_a_terminal, tmp_path
+):
+    address = sim_bridge(time_scale=3, runway_m=2)
+    config = config_with(tmp_path, 'trials = 2\nmeter = "tape"\nrunway_m = 2')
+    _, type_keys, shown = at_a_terminal("tune", config, "--bridge", address, "--out", "run")
+    wait_for(lambda: "then press Enter" in shown())
+    type_keys(b"\n")
+    wait_for(lambda: (trial := status(address).trial) and trial.elapsed_s > 1.5)
+    type_keys(b"\n")
+    wait_for(lambda: "type how far" in shown())
+    with Client(address, None) as client:
+        trial = client.ask("status").trial
+        walked_m = client.ask("result", trial_id=trial.trial_id).trace.position_m[-1][0]
+    assert trial.outcome == "completed" and 0.2 < walked_m < 1.6
+    type_keys(b"\n\n45\n")  # late presses, and then centimetres
+    wait_for(lambda: "Type it again" in shown())
+    type_keys(f"{walked_m:.2f}\n".encode())
+    (first,) = wait_for(lambda: answer("trials", "run")["trials"])
+    assert first["speed_m_s"] == pytest.approx(trial.speed_m_s, rel=0.1)
+    assert status(address).state == "ready"
+    type_keys(b"7")  # nothing asks for a number now
+    assert "key" in wait_for(lambda: status(address).reason)

@@ -45,13 +45,16 @@ def _run(options: argparse.Namespace) -> Answer:
     from pgrobot.gait.compiled import Gait
     from pgrobot.launch.compare import judge, simulated_pairs, walk_by_turns
     from pgrobot.launch.on_robot import describe, hardware_settings, venue
-    from pgrobot.launch.trial import robot_of
+    from pgrobot.launch.trial import robot_of, target_speed_of
+    from pgrobot.launch.walked import Walked
     from pgrobot.trial.hardware import Hardware
 
     paths = [options.a.expanduser(), options.b.expanduser()]
     gaits, on = [Gait.load(path) for path in paths], "simulation"
     robot_model = robot_of(gaits[0], paths[0], options.robot)
     gaits[1].check_fits(robot_model.spec)
+    # A gait with no target of its own, such as the start, is held to the other's.
+    targets_m_s = {target_speed_of(path) for path in paths} - {None}
     if options.bridge is None:
         repeat, measure_s = (
             options.repeat or SIMULATED_PAIRS,
@@ -69,11 +72,31 @@ def _run(options: argparse.Namespace) -> Answer:
         pairs = walk_by_turns(
             gaits, robot_model.robot, repeat, options.bridge, hardware, options.keys
         )
-    return _answer(options, judge(gaits, pairs, options.confidence), on)
+    target_m_s = targets_m_s.pop() if len(targets_m_s) == 1 else None
+    verdict = judge(gaits, pairs, options.confidence, target_m_s)
+    data, lines = verdict.model_dump(), []
+    for side, (name, gait) in enumerate(zip("ab", gaits, strict=True)):
+        walked, speed_m_s = Walked.of([pair[side] for pair in pairs]), data[f"{name}_speed_m_s"]
+        speed = "no speed" if speed_m_s is None else f"{speed_m_s:.3f} m/s"
+        lines.append(f"{name.upper()}  {speed}, {walked.falls} fell  {getattr(options, name)}")
+        lines += [f"   {remark}" for remark in walked.remarks(gait.turn_rad_s)]
+        data[f"{name}_sideways_m_s"] = walked.sideways_m_s
+        data[f"{name}_turn_rad_s"] = walked.turn_rad_s
+    conclusion, detail = _conclusion(verdict)
+    where = "in the same simulated worlds" if on == "simulation" else f"by turns {WHERE[on]}"
+    lines += [detail, f"Each walked {verdict.pairs} trials {where}. Speeds leave out the falls."]
+    return Answer(
+        {"verdict": conclusion, "on": on} | data,
+        "\n".join(lines),
+        exit_status=int(verdict.interval_m_s is None),
+    )
 
 
-def _answer(options: argparse.Namespace, verdict: "Verdict", on: str) -> Answer:
-    sign = -1 if verdict.winner == "A" else 1
+def _conclusion(verdict: "Verdict") -> tuple[str, str]:
+    """In a few words, and in a sentence."""
+    if verdict.interval_m_s is None or verdict.difference_m_s is None:
+        return "too many falls", "Their speeds cannot be compared: too many trials fell."
+    sign, target_m_s = -1 if verdict.ahead == "A" else 1, verdict.target_speed_m_s
     low, high = sorted(sign * end for end in verdict.interval_m_s)
     # Enough decimals to tell the interval's ends apart.
     decimals = min(6, max(3, 1 - math.floor(math.log10(high - low or 1))))
@@ -81,19 +104,13 @@ def _answer(options: argparse.Namespace, verdict: "Verdict", on: str) -> Answer:
     interval = (
         f"{100 * verdict.confidence:g} % interval {low:z.{decimals}f} to {high:z.{decimals}f}"
     )
-    slower_m_s = min(verdict.a_speed_m_s, verdict.b_speed_m_s)
-    if verdict.winner is None:
-        conclusion, detail = "no clear difference", f"There is no clear difference: B - A is {gap}"
-    else:
-        conclusion = f"{verdict.winner} is faster"
-        detail = f"{conclusion} by {gap}"
-        if slower_m_s > 0:
-            detail += f", or {100 * abs(verdict.difference_m_s) / slower_m_s:.2f} %"
-    where = "in the same simulated worlds" if on == "simulation" else f"by turns {WHERE[on]}"
-    lines = [
-        f"A  {verdict.a_speed_m_s:.3f} m/s, {verdict.a_falls} fell  {options.a}",
-        f"B  {verdict.b_speed_m_s:.3f} m/s, {verdict.b_falls} fell  {options.b}",
-        f"{detail} ({interval}).",
-        f"Each walked {verdict.pairs} trials {where}. A fall counts as no speed.",
-    ]
-    return Answer({"verdict": conclusion, "on": on} | verdict.model_dump(), "\n".join(lines))
+    better = "faster" if target_m_s is None else f"nearer the target of {target_m_s:g} m/s"
+    if verdict.ahead is None:
+        what = "B - A" if target_m_s is None else f"in nearness to {target_m_s:g} m/s, B - A"
+        return "no clear difference", f"There is no clear difference: {what} is {gap} ({interval})."
+    slower_m_s = min(verdict.a_speed_m_s or 0, verdict.b_speed_m_s or 0)
+    if slower_m_s > 0 and target_m_s is None:
+        gap += f", or {100 * abs(verdict.difference_m_s) / slower_m_s:.2f} %"
+    but = "" if verdict.winner else ", but falls more often"
+    claim = f"{verdict.ahead} is {better}"
+    return f"{claim}{but}", f"{claim} by {gap} ({interval}){but}."

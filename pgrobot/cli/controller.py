@@ -32,10 +32,10 @@ def _run(options: argparse.Namespace) -> Answer:
             from pgrobot.controller.physical import PhysicalStation
             from pgrobot.launch.keyboard import has_keyboard, watching_keys
 
-            # The parent of a child has the keyboard, and passes each Enter on.
+            # The parent of a child has the keyboard, and passes the meter's keys on.
             station = PhysicalStation(options.bridge, options.keys, options.child or has_keyboard())
             if not options.child:
-                stack.enter_context(watching_keys([options.bridge], options.keys, station.mark))
+                stack.enter_context(watching_keys([options.bridge], options.keys, station.press))
         elif options.cluster:
             from pgrobot.controller.cluster import ClusterStation
 

@@ -2,9 +2,13 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pgrobot.cli.common import WHERE, Answer, Commands, add_bridge_options, add_command, count
 from pgrobot.errors import PgrobotError, UserError
+
+if TYPE_CHECKING:
+    from pgrobot.launch.walked import Walked
 
 
 def register(commands: Commands) -> None:
@@ -17,46 +21,61 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--seed", type=count(0, 2**63), default=0, metavar="N", help="of the worlds"
     )
-    parser.add_argument("--turn-rad-s", type=float, default=0.0, metavar="X", help="steer left")
+    parser.add_argument(
+        "--turn-rad-s", type=float, metavar="X", help="steer left (at the gait's own rate)"
+    )
     add_bridge_options(parser)
 
 
 def _run(options: argparse.Namespace) -> Answer:
-    import statistics
-
     from pgrobot.gait.compiled import Gait
-    from pgrobot.launch.on_robot import describe, hardware_settings, venue, walk_on_robot
-    from pgrobot.launch.trial import robot_of, simulate_gait
+    from pgrobot.launch import on_robot
+    from pgrobot.launch.trial import robot_of, simulate_gait, target_speed_of
+    from pgrobot.launch.walked import Walked
 
-    if not abs(options.turn_rad_s) <= 6:
+    path, cut_short = options.gait.expanduser(), ""
+    if options.turn_rad_s is not None and not abs(options.turn_rad_s) <= 6:
         raise UserError(f"--turn-rad-s must be from -6 to 6, not {options.turn_rad_s}.")
-    gait, on = Gait.load(options.gait), "simulation"
-    robot_model = robot_of(gait, options.gait, options.robot)
+    gait, on = Gait.load(path), "simulation"
+    turn_rad_s = gait.turn_rad_s if options.turn_rad_s is None else options.turn_rad_s
+    robot_model, target_m_s = robot_of(gait, path, options.robot), target_speed_of(path)
     if options.bridge:
-        hardware = hardware_settings(
-            options.config, options.gait if options.gait.is_dir() else options.gait.parent
+        hardware = on_robot.hardware_settings(
+            options.config, path if path.is_dir() else path.parent
         )
-        gaits, on = [gait] * options.repeat, venue(describe(options.bridge, options.keys))
-        results = list(
-            walk_on_robot(
-                gaits, robot_model.robot, options.bridge, hardware, options.keys, options.turn_rad_s
-            )
-        )
+        on, results = on_robot.venue(on_robot.describe(options.bridge, options.keys)), []
+        gaits, robot = [gait] * options.repeat, robot_model.robot
+        try:
+            for result in on_robot.walk_on_robot(
+                gaits, robot, options.bridge, hardware, options.keys, turn_rad_s
+            ):
+                results.append(result)
+        except on_robot.CutShort as error:
+            cut_short = str(error)
     else:
-        results = simulate_gait(gait, robot_model, options.repeat, options.seed, options.turn_rad_s)
-    speeds = [result.speed_m_s for result in results if result.speed_m_s is not None]
-    if not speeds:
-        raise PgrobotError(f"No trial could be measured: {results[-1].reason}.")
-    mean, spread = statistics.fmean(speeds), statistics.stdev(speeds) if len(speeds) > 1 else 0.0
-    falls = sum(result.outcome == "fell" for result in results)
-    data = {
-        "speed_m_s": round(mean, 4),
-        "spread_m_s": round(spread, 4),
+        results = simulate_gait(gait, robot_model, options.repeat, options.seed, turn_rad_s)
+    walked = Walked.of(results)
+    if walked.speed_m_s is None and not walked.falls:
+        raise PgrobotError(cut_short or f"No trial could be measured: {results[-1].reason}.")
+    lines = [_headline(walked, WHERE[on]), *walked.remarks(turn_rad_s, target_m_s)]
+    if beyond := on_robot.beyond_steering(gait, turn_rad_s):
+        lines.append(f"Simulation tried it, but {beyond}. A player or a robot keeps to that.")
+    data = walked.model_dump() | {
         "on": on,
-        "trials": len(results),
-        "falls": falls,
+        "asked_turn_rad_s": turn_rad_s,
         "results": [result.model_dump(exclude={"id"}) for result in results],
     }
-    return Answer(
-        data, f"{mean:.3f} ± {spread:.3f} m/s {WHERE[on]}; {falls} of {len(speeds)} trials fell."
-    )
+    if cut_short:
+        data["error"] = cut_short
+        lines.append(cut_short)
+    return Answer(data, "\n".join(lines), exit_status=int(bool(walked.falls or cut_short)))
+
+
+def _headline(walked: "Walked", where: str) -> str:
+    falls = f"{walked.falls} of {walked.trials - walked.aborts} trials fell"
+    if walked.speed_m_s is None:
+        return f"No speed was measured {where}: {falls}."
+    spread = f" ± {walked.spread_m_s:.3f}" if walked.stayed_up > 1 else ""
+    when = " when it stayed up" if walked.falls else ""
+    aborts = f", and {walked.aborts} more could not be measured" if walked.aborts else ""
+    return f"{walked.speed_m_s:.3f}{spread} m/s {where}{when}; {falls}{aborts}."

@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import Field, NonNegativeFloat, ValidationError
 
 from pgrobot.config.external import load_external
-from pgrobot.controller.meter import Abort
+from pgrobot.controller.meter import Abort, is_confirmed
 from pgrobot.errors import UserError
 from pgrobot.files import Settings, describe
 from pgrobot.messages import EXTERNAL_ENGINE, Results, Setup, Work
@@ -57,11 +57,13 @@ class ExternalStation:
     def waiting(self) -> str:
         return ""
 
-    def mark(self) -> None:
+    def press(self, key: str) -> None:
         pass
 
     def walk(self, work: Work, check_in: Callable[[], None]) -> Iterator[Results]:
         for request in work.requests:
+            while not is_confirmed(check_in):  # a learner may have kept the optimizer busy
+                time.sleep(CHECK_IN_S)
             began_s = time.monotonic()
             try:
                 told = self._ask(self._played(request), check_in)
@@ -116,6 +118,11 @@ class ExternalStation:
         except (Abort, OSError, ValueError) as error:
             self.close()
             raise error if isinstance(error, Abort) else Abort("its process died") from None
+        if "taken" in answer:
+            raise UserError(
+                f"Another run is walking trials with {self._path}. Let it end, then use "
+                "`pgrobot resume`. A second robot needs its own copy of the config."
+            )
         if "error" in answer:
             raise Abort(answer["error"])
         return answer["told"]

@@ -21,9 +21,10 @@ from contextlib import suppress
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 GRACE_S = 5.0  # for the user's code to bring the robot to rest
+LOCK_RETRY_S = 0.1
 
 Parameters = dict[str, float]
 
@@ -81,6 +82,18 @@ def _answer(walk: Callable[[], Any]) -> str:
         return json.dumps({"error": f"{kind}{error}"})
 
 
+def _lock(config: BinaryIO) -> bool:
+    """Whether the config is now ours. A killed run's last trial is given time to wind down."""
+    for attempt in range(round((GRACE_S + 1) / LOCK_RETRY_S)):
+        with suppress(BlockingIOError):
+            fcntl.flock(config, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        if attempt == 0:
+            print(f"Waiting for another run of {config.name} to end.", file=sys.stderr)
+        time.sleep(LOCK_RETRY_S)
+    return False
+
+
 def main() -> None:
     config, external = Path(sys.argv[1]), json.loads(sys.argv[2])
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -98,7 +111,9 @@ def main() -> None:
         return _load(external["function"])(json.loads(line))
 
     with config.open("rb") as held:
-        fcntl.flock(held, fcntl.LOCK_EX)  # a killed run's last trial may still be winding down
+        if not _lock(held):
+            print(json.dumps({"taken": True}), file=answers)
+            return
         while True:
             print(_answer(partial(trial, lines.get())), file=answers)
 

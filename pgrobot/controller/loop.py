@@ -13,7 +13,7 @@ import zmq
 
 from pgrobot import messages
 from pgrobot.bridge.protocol import Description
-from pgrobot.controller.meter import Abort
+from pgrobot.controller.meter import Abort, Unconfirmed
 from pgrobot.errors import PgrobotError, UserError
 from pgrobot.link.sockets import Socket, send, waiting
 from pgrobot.messages import Failure, Finish, Message, Ping, Pong, Results, Setup, Work
@@ -24,7 +24,7 @@ IDLE_S = 0.03
 
 
 class Station(Protocol):
-    """Where trials are walked. All but `mark` is called from the walking thread."""
+    """Where trials are walked. All but `press` is called from the walking thread."""
 
     name: str
     engine: str  # empty for a robot
@@ -38,8 +38,8 @@ class Station(Protocol):
     def waiting(self) -> str:
         """Why it cannot take work now, if so. Called often while it has none."""
 
-    def mark(self) -> None:
-        """A person has pressed Enter."""
+    def press(self, key: str) -> None:
+        """A person has pressed Enter, or another of the keys that a meter may want."""
 
     def walk(self, work: Work, check_in: Callable[[], None]) -> Iterator[Results]:
         """Call `check_in` often; it raises `Abort` when the work is no longer wanted."""
@@ -51,7 +51,7 @@ class Controller:
     """Serves one optimizer until the run ends.
 
     With `parent_fd`, it lives as long as that pipe stays open, and a byte on it is a press of
-    Enter. Without, it gives up on an optimizer that stays silent.
+    that key. Without, it gives up on an optimizer that stays silent.
     """
 
     def __init__(self, socket: Socket, station: Station, parent_fd: int | None = None) -> None:
@@ -87,9 +87,9 @@ class Controller:
             ready = dict(poller.poll(max(0, math.ceil(1000 * (next_ping_s - time.monotonic())))))
             now_s = time.monotonic()
             if self._parent_fd is not None and self._parent_fd in ready:
-                if not os.read(self._parent_fd, 1):
+                if not (key := os.read(self._parent_fd, 1)):
                     return
-                self._station.mark()
+                self._station.press(key.decode("latin-1"))
             for (frame,) in waiting(self._socket, frames=1):
                 message = messages.decode(messages.FROM_OPTIMIZER, frame)
                 if isinstance(message, Finish):
@@ -173,7 +173,7 @@ class Controller:
             if self._wanted is not job:
                 raise Abort("the run was interrupted")
             if time.monotonic() - self._confirmed_s > self._station.silence_s:
-                raise Abort("the optimizer went silent")
+                raise Unconfirmed("the optimizer went silent")
 
         with suppress(Abort):
             for results in self._station.walk(job, check_in):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from pgrobot.bridge.protocol import Description, Report
+from pgrobot.controller.keys import ENTER
 from pgrobot.gait.compiled import Gait
 from pgrobot.gait.limits import GaitLimits, halt_s
 from pgrobot.robot.geometry import Robot
@@ -22,6 +23,19 @@ class Abort(Exception):
     def __init__(self, reason: str, stop: bool = False) -> None:
         super().__init__(reason)
         self.stop = stop
+
+
+class Unconfirmed(Abort):
+    """The optimizer has not said lately that it wants the work. A robot at rest can wait for it."""
+
+
+def is_confirmed(check_in: Callable[[], None]) -> bool:
+    """Whether the work is known to be wanted now. Raises `Abort` if it is known not to be."""
+    try:
+        check_in()
+    except Unconfirmed:
+        return False
+    return True
 
 
 class Steering(NamedTuple):
@@ -61,6 +75,12 @@ class Meter:
         """A person has pressed Enter."""
         self._pressed_s = time.monotonic()
 
+    def takes(self, key: str) -> bool:
+        """Hear a key, from any thread. If the meter does not take it, stop the robot."""
+        if key == ENTER:
+            self.mark()
+        return key == ENTER
+
     def forget_presses(self) -> None:
         self._not_ready_s = time.monotonic()
 
@@ -68,10 +88,14 @@ class Meter:
         """Get ready, and return how long the gait may be played."""
         self.course = course
         wanted_s = course.run_up_s + course.measure_s
-        return min(wanted_s, self.sure_to_fit_s(gait))
+        return min(wanted_s, self.sure_to_fit_s(gait, self.limits.body_speed_m_s))
 
     def guide(self, elapsed_s: float) -> Steering:
         return Steering(self.course.turn_rad_s)
+
+    def question(self, report: Report) -> str:
+        """What a person must still answer before `figures`, if anything."""
+        return ""
 
     def figures(self, report: Report) -> dict[str, float | None]:
         """The speed, and whatever else of a `Measurement` this meter sees."""
@@ -90,10 +114,14 @@ class Meter:
     def close(self) -> None:
         pass
 
-    def sure_to_fit_s(self, gait: Gait) -> float:
-        """How long the gait stays on the runway even if no foot slips."""
+    def sure_to_fit_s(self, gait: Gait, fastest_m_s: float) -> float:
+        """How long the gait may play, if the robot is to halt on the runway at any such speed."""
         if self.hardware.runway_m is None:
-            return float("inf")
-        speed_m_s = max(self.limits.commanded_speed_m_s(gait), 1e-3)
+            return math.inf
+        commanded_m_s = self.limits.commanded_speed_m_s(gait)
         free_m = self.hardware.runway_m - 2 * self.robot.turning_radius_m
-        return max(0.1, free_m / speed_m_s + (gait.ramp_s - halt_s(speed_m_s)) / 2)
+        at_speed_s, halting_s = free_m / max(fastest_m_s, commanded_m_s), halt_s(commanded_m_s)
+        ramps_s = (gait.ramp_s + halting_s) / 2  # the two ramps cover as much as this at full speed
+        if at_speed_s < ramps_s:  # it must halt from part of the way up
+            return gait.ramp_s * math.sqrt(at_speed_s / ramps_s)
+        return at_speed_s + (gait.ramp_s - halting_s) / 2

@@ -8,7 +8,9 @@ from tempfile import TemporaryDirectory
 from pgrobot.bridge.client import Client
 from pgrobot.bridge.protocol import Description
 from pgrobot.bridge.suitability import check_attended, check_suits
+from pgrobot.controller.keys import ENTER, KEY_PRESSED, stop_robot
 from pgrobot.controller.loop import IDLE_S
+from pgrobot.controller.meter import is_confirmed
 from pgrobot.controller.walker import Walker, open_meter
 from pgrobot.errors import UserError
 from pgrobot.gait.trot import TrotCompiler
@@ -46,17 +48,19 @@ class PhysicalStation:
     def waiting(self) -> str:
         return self._walker.waiting() if self._walker else ""
 
-    def mark(self) -> None:
-        if self._walker:
-            self._walker.meter.mark()
+    def press(self, key: str) -> None:
+        walker = self._walker
+        if not (walker.meter.takes(key) if walker else key == ENTER):
+            stop_robot(self.name, self._keys, KEY_PRESSED)
 
     def walk(self, work: Work, check_in: Callable[[], None]) -> Iterator[Results]:
         assert self._walker is not None
         for request in work.requests:
-            while self._walker.waiting():  # the optimizer's news of this robot may be old
-                check_in()
-                time.sleep(IDLE_S)
             (gait,) = self._compiler.compile([request.parameters])
+            # The optimizer's news of this robot may be old, and so may ours of the optimizer.
+            while self._walker.waiting() or not is_confirmed(check_in):
+                is_confirmed(check_in)
+                time.sleep(IDLE_S)
             result, trace = self._walker.walk(
                 f"{work.run}-{request.id}", gait, request.course, check_in
             )

@@ -34,7 +34,7 @@ class SimulatedStation:
     def waiting(self) -> str:
         return ""
 
-    def mark(self) -> None:
+    def press(self, key: str) -> None:
         pass
 
     def close(self) -> None:

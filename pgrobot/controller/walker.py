@@ -14,7 +14,9 @@ from pgrobot.bridge.channel import LinkLost
 from pgrobot.bridge.client import Client, to_trace
 from pgrobot.bridge.protocol import CUT_THE_POWER, Report
 from pgrobot.bridge.suitability import lane_of
-from pgrobot.controller.meter import Abort, Guide, Meter
+from pgrobot.controller.limits import HealthLimits
+from pgrobot.controller.load import with_load
+from pgrobot.controller.meter import Abort, Guide, Meter, is_confirmed
 from pgrobot.controller.shuttle import Shuttle
 from pgrobot.controller.tape import TapeMeter
 from pgrobot.errors import UserError
@@ -60,6 +62,9 @@ class Walker:
         self._client, self.meter, self._endless = client, meter, endless_runway
         self._idle_since_s = time.monotonic()
         self._said = ""
+        self._health = HealthLimits(meter.robot.spec.limits)
+        self.is_stopped = False  # so that only `arm` lets it go on
+        self.is_pausing = False  # which passes by itself
         meter.suit(client.describe())
         self._has_walked = False
         self._begun_id = ""  # the last walk that the bridge took on
@@ -72,10 +77,7 @@ class Walker:
         except Abort as trouble:
             self._client.try_to_stop(of_meter := str(trouble))
         obstacle = obstacle or of_meter
-        if obstacle and _gist(obstacle) != _gist(self._said):
-            log.warning("Waiting for %s: %s", self._client.address, obstacle)
-        self._said = obstacle
-        return obstacle
+        return self._say(obstacle)
 
     def walk(
         self, trial_id: str, gait: Gait, course: Course, check_in: Callable[[], None]
@@ -94,7 +96,14 @@ class Walker:
             report = self._play(
                 trial_id, gait, course.run_up_s, duration_s, self.meter.guide, check_in
             )
+            self._idle_since_s = time.monotonic()
             trace = self._trace(trial_id, gait)
+            if report.outcome == "completed" and self._health.tipped(trace):
+                reason = "it leant beyond limits.max_tilt_rad"
+                report = report.model_copy(update={"outcome": "fell", "reason": reason})
+                self._client.try_to_stop(reason)
+            while report.outcome == "completed" and self._say(self.meter.question(report)):
+                self._stand_by(check_in)
             measurement = self._measure(report, trace, gait, course, duration_s)
             result = Result(
                 id=0,
@@ -119,7 +128,7 @@ class Walker:
             result = Result(
                 id=0,
                 outcome="fell" if fell else "aborted",
-                reason=reason[:2000],
+                reason=with_load(reason)[:2000],
                 walked_s=self._walked_s,
             )
         if self.meter.at_the_end and not self._endless and self._walked_s:
@@ -132,8 +141,20 @@ class Walker:
         self._client.release()
         self.meter.close()
 
+    def _say(self, obstacle: str) -> str:
+        if obstacle and _gist(obstacle) != _gist(self._said):
+            log.warning("Waiting for %s: %s", self._client.address, obstacle)
+        self._said = obstacle
+        return obstacle
+
+    def _stand_by(self, check_in: Callable[[], None]) -> None:
+        """Let a moment pass with the robot at rest."""
+        self._robot_obstacle()
+        is_confirmed(check_in)
+        time.sleep(GUIDE_EVERY_S)
+
     def _robot_obstacle(self) -> str:
-        client = self._client
+        client, self.is_stopped, self.is_pausing = self._client, False, False
         if time.monotonic() - self._idle_since_s > STAND_IDLE_S:
             client.release()
         try:
@@ -142,11 +163,18 @@ class Walker:
             client.lease = None
             return "the bridge does not answer"
         if status.state in ("disarmed", "stopped", "fault"):
-            why = f" ({status.reason})" if status.reason else ""
+            self.is_stopped = True
+            why = f" ({with_load(status.reason)})" if status.reason else ""
             return f"it is {status.state}{why}. To go on: pgrobot arm {client.address}"
         if status.owned and client.lease is None:
             return "another client has the robot"
-        return status.pause or ""
+        if trouble := self._health.overheating(status) or self._health.low_battery(status):
+            client.try_to_stop(trouble)
+            return trouble
+        if is_hot := self._health.needs_cooling(status):
+            client.release()
+        self.is_pausing = is_hot or bool(status.pause)
+        return status.pause or ("the motors are cooling down" if is_hot else "")
 
     def _play(
         self,
@@ -175,6 +203,8 @@ class Walker:
                 if report.outcome != "running":
                     break
                 check_in()
+                if heat := self._health.overheating(reply):
+                    raise Abort(heat)
                 steering = guide(report.elapsed_s)
                 time.sleep(GUIDE_EVERY_S)
                 reply = client.as_owner("keepalive", **steering._asdict())

@@ -55,11 +55,12 @@ class Children:
                 _hang_up(process)
                 self._processes[place] = self._start(self._arguments[place])
 
-    def press_enter(self) -> None:
+    def press_enter(self, key: str) -> None:
+        """Pass on Enter, or a key of a number that is being entered."""
         for process in self._processes:
             assert process.stdin is not None
             with suppress(OSError, ValueError):  # it has just died, and is being replaced
-                os.write(process.stdin.fileno(), b"\n")
+                os.write(process.stdin.fileno(), key.encode())
 
     @staticmethod
     def _start(arguments: Sequence[str]) -> subprocess.Popen[bytes]:

@@ -14,6 +14,7 @@ from pgrobot.errors import PgrobotError
 from pgrobot.files import Record
 from pgrobot.gait.compiled import Gait
 from pgrobot.launch.on_robot import walk_on_robot
+from pgrobot.launch.walked import mean_of
 from pgrobot.replay.interval import margin
 from pgrobot.replay.pick import outcome_of
 from pgrobot.robot.geometry import Robot
@@ -21,6 +22,7 @@ from pgrobot.simulation.herd import silence_warnings
 from pgrobot.simulation.model import RobotModel
 from pgrobot.simulation.simulator import repeat
 from pgrobot.trial.hardware import Hardware
+from pgrobot.trial.objective import Objective
 from pgrobot.trial.records import Result, draw_worlds
 
 # Keeps these worlds apart from those that tuned either gait.
@@ -32,13 +34,18 @@ log = logging.getLogger(__name__)
 
 
 class Verdict(Record):
-    """Speeds are along each gait's own way, forward or backward, and a fall counts as zero."""
+    """Speeds are along each gait's own way, forward or backward, in trials where it stayed up.
 
-    winner: Literal["A", "B"] | None
-    a_speed_m_s: float
-    b_speed_m_s: float
-    difference_m_s: float  # B less A
-    interval_m_s: tuple[float, float]
+    The difference is over the pairs in which both did. None is not measured.
+    """
+
+    winner: Literal["A", "B"] | None  # clearly ahead, and it fell no more often than the other
+    ahead: Literal["A", "B"] | None  # clearly faster, or nearer the target, falls aside
+    target_speed_m_s: float | None
+    a_speed_m_s: float | None
+    b_speed_m_s: float | None
+    difference_m_s: float | None  # B less A; with a target, how much nearer to it B is
+    interval_m_s: tuple[float, float] | None
     confidence: float
     pairs: int
     a_falls: int
@@ -53,9 +60,9 @@ def simulated_pairs(
     rng = np.random.default_rng([seed, WORLD_STREAM])
     # Drawn one by one, since the interval takes the pairs to be independent.
     worlds = [draw_worlds(robot_model.spec.worlds, 1, rng)[0] for _ in range(pairs)]
-    course = long_course(robot_model.robot, max(gait.ramp_s for gait in gaits), measure_s)
-    sides = []
+    ramp_s, sides = max(gait.ramp_s for gait in gaits), []
     for gait in gaits:
+        course = long_course(robot_model.robot, ramp_s, measure_s, gait.turn_rad_s)
         own = [w.model_copy(update={"noise_seed": int(rng.integers(2**31))}) for w in worlds]
         sides.append([walk.result for walk in repeat(robot_model, gait, own, course)])
     return list(zip(*sides, strict=True))
@@ -97,31 +104,49 @@ def robot_pairs(order: Sequence[int], results: Sequence[Result]) -> list[Pair]:
     return [pair for a, b in alike.values() for pair in zip(a, b, strict=False)]
 
 
-def judge(gaits: Sequence[Gait], pairs: Sequence[Pair], confidence: float) -> Verdict:
-    """Student's paired test, two-sided."""
-    a, b = (
-        [_way(gait) * (pair[side].speed_m_s or 0.0) for pair in pairs]
-        for side, gait in enumerate(gaits)
-    )
-    differences = [second - first for first, second in zip(a, b, strict=True)]
-    half_width = margin(differences, confidence)
-    if half_width is None:
+def judge(
+    gaits: Sequence[Gait],
+    pairs: Sequence[Pair],
+    confidence: float,
+    target_speed_m_s: float | None = None,
+) -> Verdict:
+    """Student's paired test, two-sided, of speed or else of nearness to the target.
+
+    Raises `PgrobotError` if fewer than two pairs were walked.
+    """
+    if len(pairs) < 2:
         raise PgrobotError(
             f"Only {len(pairs)} pairs of trials were measured, and a comparison needs 2."
         )
-    mean = statistics.fmean(differences)
+    progress = Objective(target_speed_m_s=target_speed_m_s).progress
+    a, b = ([_speed_m_s(gait, pair[side]) for pair in pairs] for side, gait in enumerate(gaits))
+    differences = [
+        progress(second) - progress(first)
+        for first, second in zip(a, b, strict=True)
+        if first is not None and second is not None
+    ]
+    falls = {"A": a.count(None), "B": b.count(None)}
+    ahead: Literal["A", "B"] | None = None
+    mean, interval = None, None
+    if (half_width := margin(differences, confidence)) is not None:
+        mean = statistics.fmean(differences)
+        interval = round(mean - half_width, 6), round(mean + half_width, 6)
+        ahead = None if abs(mean) <= half_width else "B" if mean > 0 else "A"
     return Verdict(
-        winner=None if abs(mean) <= half_width else "B" if mean > 0 else "A",
-        a_speed_m_s=round(statistics.fmean(a), 6),
-        b_speed_m_s=round(statistics.fmean(b), 6),
-        difference_m_s=round(mean, 6),
-        interval_m_s=(round(mean - half_width, 6), round(mean + half_width, 6)),
+        winner=ahead if ahead and falls[ahead] == min(falls.values()) else None,
+        ahead=ahead,
+        target_speed_m_s=target_speed_m_s,
+        a_speed_m_s=mean_of(a, 6),
+        b_speed_m_s=mean_of(b, 6),
+        difference_m_s=mean_of([mean], 6),
+        interval_m_s=interval,
         confidence=confidence,
         pairs=len(pairs),
-        a_falls=sum(first.outcome == "fell" for first, _ in pairs),
-        b_falls=sum(second.outcome == "fell" for _, second in pairs),
+        a_falls=falls["A"],
+        b_falls=falls["B"],
     )
 
 
-def _way(gait: Gait) -> int:
-    return -1 if gait.parameters.get("stride_m", 0) < 0 else 1
+def _speed_m_s(gait: Gait, result: Result) -> float | None:
+    way = -1 if gait.parameters.get("stride_m", 0) < 0 else 1
+    return None if result.measurement is None else way * result.measurement.speed_m_s

@@ -7,13 +7,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
+
 from pgrobot.bridge.client import Client
 from pgrobot.bridge.protocol import Description
 from pgrobot.bridge.suitability import check_attended, check_suits, shared_limits
 from pgrobot.config.file import load_config
+from pgrobot.controller.keys import KEY_PRESSED, stop_robot
+from pgrobot.controller.limits import stricter_limits
 from pgrobot.controller.loop import IDLE_S
 from pgrobot.controller.walker import Walker, open_meter
-from pgrobot.errors import UserError
+from pgrobot.errors import PgrobotError, UserError
 from pgrobot.gait.compiled import Gait, Venue
 from pgrobot.gait.limits import GaitLimits
 from pgrobot.launch.keyboard import has_keyboard, watching_keys
@@ -26,8 +30,13 @@ from pgrobot.trial.objective import Objective
 from pgrobot.trial.records import Course, Result
 
 ATTEMPTS = 3  # at a traversal that the meter missed
+UNATTENDED_PATIENCE_S = 10.0  # for a camera to start, or a link to come back
 
 log = logging.getLogger(__name__)
+
+
+class CutShort(PgrobotError):
+    """The walks that remain were not made."""
 
 
 def inspect_bridges(
@@ -38,7 +47,7 @@ def inspect_bridges(
     keys: Path | None,
     described: Sequence[Description] = (),
 ) -> tuple[Robot, list[Description]]:
-    """The robot under the bridges' limits, and what each bridge says of itself."""
+    """The robot under the stricter of its own and the bridges' limits, and their descriptions."""
     if len({endpoint(address) for address in addresses}) < len(addresses):
         raise UserError("The same --bridge address is given twice.")
     if len(addresses) > 1 and hardware.meter == "tape":
@@ -52,7 +61,8 @@ def inspect_bridges(
         check_suits(bridge, endpoint(address), robot.spec, hardware, objective)
     if len({bridge.simulated for bridge in bridges}) > 1:
         raise UserError("Simulated and physical robots cannot share a run.")
-    spec = robot.spec.model_copy(update={"limits": shared_limits(bridges, robot, hardware)})
+    limits = stricter_limits(robot, shared_limits(bridges, robot, hardware))
+    spec = robot.spec.model_copy(update={"limits": limits})
     return Robot(spec, robot.geometry), bridges
 
 
@@ -75,8 +85,9 @@ def check_within(limits: GaitLimits, gait: Gait) -> None:
     if broken := limits.broken_by(gait):
         raise UserError(
             f"This gait breaks the robot's limits: {'; '.join(broken)}. `tune --from RUN` takes a "
-            "run's best gait within them. They are set under [limits] in the spec on the robot's "
-            "computer, and a short runway lowers the body speed."
+            "run's best gait within them. They are set under [limits] in the robot's spec, on "
+            "this computer and on the robot's, and the stricter holds. A short runway lowers the "
+            "body speed."
         )
 
 
@@ -105,42 +116,93 @@ def walk_on_robot(
     address: str,
     hardware: Hardware,
     keys: Path | None,
-    turn_rad_s: float = 0.0,
+    turn_rad_s: float | None = None,
 ) -> Iterator[Result]:
     """A result for each gait, in order. A shuttle goes out with the even and home with the odd.
 
-    A traversal that the meter missed is tried again. If the robot is stopped, this waits for
-    a person to arm it.
+    Each turns at `turn_rad_s`, or else at its own rate. A traversal that the meter missed is tried
+    again. If the robot is stopped, this waits for the person at the terminal to arm it.
+
+    Raises `UserError` before anything moves, and `CutShort` if the robot passes its speed limit,
+    or needs a person when there is no terminal.
     """
-    robot, (bridge,) = inspect_bridges(
-        [address], robot, hardware, Objective(turn_rad_s=turn_rad_s), keys
-    )
+    turns_rad_s = [gait.turn_rad_s if turn_rad_s is None else turn_rad_s for gait in gaits]
+    own_limits, objective = robot.spec.limits, Objective(turn_rad_s=max(turns_rad_s, key=abs))
+    robot, (bridge,) = inspect_bridges([address], robot, hardware, objective, keys)
     hardware.check_keyboard(has_keyboard())
-    # A simulated run's ramp would use up the runway.
-    gaits = [gait.model_copy(update={"ramp_s": hardware.ramp_s}) for gait in gaits]
-    for gait in {id(gait.cycle_rad): gait for gait in gaits}.values():
+    limits = GaitLimits(robot)
+    for gait, rate_rad_s in {
+        id(g): (g, r) for g, r in zip(gaits, turns_rad_s, strict=True)
+    }.values():
         gait.check_fits(robot.spec)
-        check_within(GaitLimits(robot), gait)
+        check_within(limits, gait)
+        if beyond := beyond_steering(gait, rate_rad_s):
+            raise UserError(
+                f"Nothing moved: {beyond}. Try it in simulation, or tune a gait for it with "
+                "objective.turn_rad_s."
+            )
     check_ready([address], keys)
     with Client(address, keys) as client:
         meter = open_meter(hardware, robot, client.address, keys)
         walker = Walker(client, meter, bridge.endless_runway)
-        with closing(walker), watching_keys([address], keys, meter.mark):
-            for place, gait in enumerate(gaits):
+
+        def press(key: str) -> None:
+            if not meter.takes(key):
+                stop_robot(address, keys, KEY_PRESSED)
+
+        with closing(walker), watching_keys([address], keys, press):
+            for place, (gait, rate_rad_s) in enumerate(zip(gaits, turns_rad_s, strict=True)):
                 backward = gait.parameters.get("stride_m", 0) < 0
-                course = hardware.course(robot.spec.limits, turn_rad_s, backward)
+                course = hardware.course(robot.spec.limits, rate_rad_s, backward)
                 course = course.model_copy(
                     update={"homeward": hardware.shuttles and place % 2 == 1}
                 )
-                yield _walk(walker, gait, course).model_copy(update={"id": place})
+                # A simulated run's ramp would use up the runway.
+                changes: dict[str, object] = {"ramp_s": hardware.ramp_s}
+                if own_limits.max_joint_speed_rad_s:  # steering, too, must keep to it
+                    held = gait.max_joint_speed_rad_s
+                    changes["max_joint_speed_rad_s"] = np.minimum(
+                        limits.joint_speeds_rad_s, np.inf if held is None else held
+                    )
+                result = _walk(walker, gait.model_copy(update=changes), course)
+                yield result.model_copy(update={"id": place})
+                _check_speed(result, own_limits.max_body_speed_m_s)
+
+
+def beyond_steering(gait: Gait, turn_rad_s: float) -> str:
+    """A clause that says so, if the gait may not be steered at this rate."""
+    low_rad_s, high_rad_s = gait.steering_range_rad_s
+    if low_rad_s <= turn_rad_s <= high_rad_s:
+        return ""
+    return (
+        f"a turn of {turn_rad_s:g} rad/s is beyond what this gait is known to hold, "
+        f"{low_rad_s:z.3g} to {high_rad_s:z.3g} rad/s"
+    )
+
+
+def _check_speed(result: Result, most_m_s: float | None) -> None:
+    if most_m_s and (speed_m_s := abs(result.speed_m_s or 0)) > most_m_s:
+        raise CutShort(
+            f"The robot walked at {speed_m_s:.3f} m/s, but limits.max_body_speed_m_s is "
+            f"{most_m_s:g}, so it walks no more."
+        )
 
 
 def _walk(walker: Walker, gait: Gait, course: Course) -> Result:
     for _ in range(ATTEMPTS):
-        while walker.waiting():
-            time.sleep(IDLE_S)
+        _wait_until_ready(walker)
         result, _trace = walker.walk(secrets.token_hex(8), gait, course, check_in=lambda: None)
         if result.outcome != "aborted":
             break
         log.warning("A trial was aborted: %s.", result.reason)
     return result
+
+
+def _wait_until_ready(walker: Walker) -> None:
+    since_s = time.monotonic()
+    while obstacle := walker.waiting():
+        if walker.is_pausing or has_keyboard():
+            since_s = time.monotonic()
+        elif walker.is_stopped or time.monotonic() - since_s > UNATTENDED_PATIENCE_S:
+            raise CutShort(f"The robot needs a person, and there is no terminal: {obstacle}")
+        time.sleep(IDLE_S)

@@ -7,9 +7,10 @@ import numpy as np
 from pgrobot.config.file import Confirm
 from pgrobot.config.plan import long_course
 from pgrobot.errors import UserError
-from pgrobot.gait.compiled import Gait
+from pgrobot.gait.compiled import BEST_FILE, Gait
 from pgrobot.robot.spec import SPEC_FILE, bundled_robots
-from pgrobot.runlog.records import ROBOT_FOLDER
+from pgrobot.runlog.reader import Run
+from pgrobot.runlog.records import DATABASE_FILE, ROBOT_FOLDER
 from pgrobot.simulation.model import RobotModel
 from pgrobot.simulation.simulator import repeat
 from pgrobot.trial.records import Result, draw_worlds
@@ -30,6 +31,15 @@ def robot_of(gait: Gait, gait_path: Path, robot: str | None) -> RobotModel:
     )
     gait.check_fits(robot_model.spec)
     return robot_model
+
+
+def target_speed_of(gait_path: Path) -> float | None:
+    """The speed in m/s that a run's result was tuned to hold, if its run is at hand and had one."""
+    folder = gait_path.parent if gait_path.name == BEST_FILE else gait_path
+    if not (folder / DATABASE_FILE).is_file():
+        return None
+    with Run(folder) as run:
+        return run.plan.objective.target_speed_m_s
 
 
 def simulate_gait(

@@ -36,6 +36,8 @@ class RobotDispatcher(Dispatcher):
             if trial_id in self._unfinished:
                 self._abort(name, trial_id, "the run was interrupted")
         self._underway.clear()
+        # Pings queued up while the learner worked, and an old one would make new work seem lost.
+        self._listen()
 
     def _hand_out(self, queue: list[Order], free: list[Peer]) -> None:
         able = {peer.ping.name for peer in self._peers.values() if not peer.ping.waiting}

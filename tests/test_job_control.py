@@ -1,0 +1,104 @@
+"""Ctrl-Z, `bg` and `fg` in a real shell, on a real terminal."""
+
+import os
+import pty
+import shlex
+import signal
+import subprocess
+import termios
+import threading
+from contextlib import suppress
+
+import psutil
+import pytest
+from helpers import COMMAND, gait_of, wait_for
+
+from pgrobot.bridge.client import Client
+
+
+class Shell:
+    def __init__(self):
+        self.terminal, theirs = pty.openpty()
+        self.shown = ""
+        self.process = subprocess.Popen(
+            ["bash", "--norc", "--noprofile", "+o", "history"],
+            preexec_fn=lambda: os.login_tty(theirs),
+        )
+        os.close(theirs)
+        threading.Thread(target=self._read, daemon=True).start()
+
+    def _read(self):
+        with suppress(OSError):
+            while text := os.read(self.terminal, 4096):
+                self.shown += text.decode(errors="replace")
+
+    def type(self, keys, then_shows=""):
+        seen = len(self.shown)
+        os.write(self.terminal, keys.encode())
+        wait_for(lambda: then_shows in self.shown[seen:])
+
+    @property
+    def jobs(self):
+        return psutil.Process(self.process.pid).children()
+
+
+@pytest.fixture
+def shell():
+    shell = Shell()
+    yield shell
+    for job in shell.jobs:
+        job.kill()
+    shell.process.kill()
+    shell.process.wait()
+    os.close(shell.terminal)
+
+
+@pytest.fixture
+def robot(sim_bridge):
+    with Client(sim_bridge(time_scale=2), None) as client:
+        yield client
+
+
+def command(*words):
+    return shlex.join([*COMMAND, *words])
+
+
+def wait_for_state(robot, state):
+    wait_for(lambda: robot.ask("status").state == state)
+    return robot.last.reason
+
+
+@pytest.mark.parametrize(("job", "how"), [("tune", "Ctrl-Z"), ("trial", "SIGSTOP")])
+def test_a_key_stops_the_robot_after_fg(shell, robot, tmp_path, job, how):
+    gait_of("servodog", within_limits=True).save(tmp_path / "gait.json")
+    words = ["servodog"] if job == "tune" else ["gait.json", "--repeat=50"]
+    shell.type(command(job, *words, "--bridge", robot.address) + "\n", "Any key")
+    wait_for_state(robot, "walking")
+    if how == "Ctrl-Z":
+        shell.type("\x1a", "Stopped")
+        assert "suspended" in robot.ask("status").reason
+    else:
+        shell.jobs[0].send_signal(signal.SIGSTOP)
+    wait_for_state(robot, "stopped")
+    shell.type("fg\n", "Any key")
+    for key in " \x13":  # Ctrl-S would otherwise block the output
+        robot.arm()
+        wait_for_state(robot, "walking")
+        shell.type(key)
+        assert "key" in wait_for_state(robot, "stopped")
+
+
+def test_a_run_begun_in_the_background_takes_the_keys_when_brought_forward(shell, robot):
+    shell.type(command("tune", "servodog", "--bridge", robot.address) + " &\n", "pgrobot stop")
+    wait_for_state(robot, "walking")
+    shell.type("fg\n", "Any key")
+    assert not termios.tcgetattr(shell.terminal)[3] & termios.ICANON
+    shell.type("x")
+    assert "key" in wait_for_state(robot, "stopped")
+
+    shell.type("\x1a", "Stopped")
+    shell.type("bg\n")
+    wait_for(lambda: shell.jobs[0].status() != psutil.STATUS_STOPPED)
+    shell.type("echo $((6 * 7))0\n", "420")  # the shell has the keys, and the run goes on
+    robot.arm()
+    wait_for_state(robot, "walking")
