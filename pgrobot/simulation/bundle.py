@@ -39,7 +39,7 @@ def bundle(robot_model: RobotModel) -> dict[str, bytes]:
     spec = tomlkit.parse(robot_model.spec_path.read_text(encoding="utf-8-sig"))
     spec["model"] = MODEL_FILE
     on_disk = read_toml(robot_model.spec_path, RobotSpec)
-    for key in ("worlds", "limits"):  # a run may have its own
+    for key in ("worlds", "ground", "limits"):  # a run may have its own
         if (table := getattr(robot_model.spec, key)) != getattr(on_disk, key):
             spec[key] = table.model_dump(mode="json", exclude_none=True)
     return {**files, MODEL_FILE: model.to_xml().encode(), SPEC_FILE: spec.as_string().encode()}
