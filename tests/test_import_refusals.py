@@ -30,6 +30,7 @@ from pgrobot.importer.document import MAX_LINKS, MAX_MODEL_BYTES
 from pgrobot.importer.meshes import MAX_MESH_BYTES
 
 SWING = (-2.0, 2.0)
+UNDEFINED_MACRO = '<robot xmlns:xacro="http://www.ros.org/wiki/xacro"><xacro:leg/></robot>'
 
 
 def dog():
@@ -163,10 +164,7 @@ REFUSED = {
     "too many bytes": (lambda: text_of(dog()) + " " * MAX_MODEL_BYTES, "size limit.*10 MB"),
     "too many links": (lambda: many_links(MAX_LINKS), "limit of 1000"),
     "just few enough links": (lambda: many_links(MAX_LINKS - 2), "an arm"),
-    "an undefined macro": (
-        lambda: '<robot xmlns:xacro="http://www.ros.org/wiki/xacro"><xacro:leg/></robot>',
-        "xacro cannot expand.*leg",
-    ),
+    "a macro in a URDF": (lambda: UNDEFINED_MACRO, "can run Python"),
     "a missing include": (lambda: '<mujoco><include file="legs.xml"/></mujoco>', "'legs.xml'"),
 }
 
@@ -177,6 +175,11 @@ def test_the_message_names_the_cause(case, tmp_path):
     with pytest.raises(UserError, match=cause):
         import_of(make(), tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["robot.urdf"]
+
+
+def test_an_undefined_macro_is_named(tmp_path):
+    with pytest.raises(UserError, match=r"xacro cannot expand.*leg"):
+        import_of(UNDEFINED_MACRO, tmp_path, "robot.xacro")
 
 
 @pytest.mark.parametrize(

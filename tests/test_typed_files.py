@@ -133,3 +133,13 @@ def test_a_gait_loads_where_there_is_no_fcntl():
 
 def test_version():
     assert pgrobot("--version").stdout == f"pgrobot {version('pgrobot')}\n"
+
+
+def test_only_a_file_that_is_called_xacro_evaluates_expressions():
+    text = '<robot xmlns:xacro="x" name="${1 + 1}"><xacro:property name="a" value="1"/></robot>'
+    for name in ("dog.urdf", "dog.urdf.xacro", "dog.xacro.urdf"):
+        Path(name).write_text(text)
+    with pytest.raises(UserError, match="can run Python"):
+        Document(Path("dog.urdf"))
+    for name in ("dog.urdf.xacro", "dog.xacro.urdf"):
+        assert Document(Path(name)).root.get("name") == "2"

@@ -34,7 +34,13 @@ class Document:
         self._bytes = 0
         self._included = {path.resolve()}
         self.root = self._parse(self._read(path), str(path))
-        if path.suffix.lower() == ".xacro" or any(e.tag[:6] == "xacro:" for e in self.root.iter()):
+        has_macros = any(each.tag.startswith("xacro:") for each in self.root.iter())
+        if has_macros and ".xacro" not in path.name.lower():
+            raise UserError(
+                f"{path} holds xacro macros, which can run Python. If you trust the file, rename "
+                f"it to {path.name}.xacro and import that."
+            )
+        if has_macros or path.suffix.lower() == ".xacro":
             self._bytes = 0
             self.root = self._parse(self._expand_macros(), f"{path} as xacro expands it")
         if self.root.tag not in ("robot", "mujoco"):
