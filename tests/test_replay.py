@@ -16,11 +16,13 @@ from odd_runs import edit
 from PIL import Image
 
 from pgrobot import UserError, load_run
+from pgrobot.cli import build_parser
 from pgrobot.replay.motion import foot_clearances_m, motion_of
 from pgrobot.replay.pick import pick, simulated_trace, trace_of
 from pgrobot.replay.stage import Stage, clips_of
 from pgrobot.replay.transport import HOLD_S, Transport, span_of
 from pgrobot.runlog.reader import Run
+from pgrobot.trial.records import Result
 
 NO_SCREEN = {k: v for k, v in os.environ.items() if "DISPLAY" not in k and k != "MUJOCO_GL"}
 FELL = '{"id": %d, "outcome": "fell", "reason": "it fell over", "walked_s": 1.0}'
@@ -134,6 +136,14 @@ def test_the_viewer_draws_and_scrubs_on_loopback(finished_run, start):
         wait_for(lambda: (robot() != robot()).sum() < 20, 20)  # paused
     viewer.terminate()
     assert "Traceback" not in viewer.communicate()[1] and viewer.returncode == 0
+
+
+def test_a_replay_on_a_robot_that_only_fell_has_no_speed(finished_run, sim_bridge, monkeypatch):
+    falls = [Result.model_validate_json(FELL % 0)]
+    monkeypatch.setattr("pgrobot.launch.on_robot.walk_on_robot", lambda *_, **__: falls)
+    options = build_parser().parse_args(["replay", str(finished_run), "--bridge", sim_bridge()])
+    said = options.run_command(options)
+    assert (said.exit_status, said.data["speed_m_s"]) == (1, None)
 
 
 def test_transport():

@@ -85,7 +85,7 @@ def _walk(options: argparse.Namespace) -> Answer:
     results = list(
         on_robot.walk_on_robot(gaits, robot, options.bridge, hardware, options.keys, turn_rad_s)
     )
-    speeds = [result.speed_m_s for result in results if result.speed_m_s is not None]
+    speeds = [result.measurement.speed_m_s for result in results if result.measurement]
     lines = [f"Logged  {describe(trial)}, {WHERE[run.plan.on]}"] + [
         f"Now     {outcome_of(each)}, {WHERE[on]}" for each in results
     ]
