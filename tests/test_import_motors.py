@@ -74,7 +74,7 @@ def test_weak_motors_are_refused_and_marginal_ones_warned_of(tmp_path):
     with pytest.raises(UserError, match=r"cannot hold the robot up.*gives 0\.177 N m"):
         import_of(with_limits(), tmp_path, figures=Figures(find_servo("SG90")))
     assert not (tmp_path / "out").exists()
-    imported = import_of(with_limits(), tmp_path, figures=Figures(None, 0.7, 7.0))
+    imported = import_of(with_limits(), tmp_path, figures=Figures(None, 1.0, 7.0))
     assert "barely hold the robot up" in imported.warnings[0]
 
 

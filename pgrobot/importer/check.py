@@ -1,4 +1,4 @@
-"""Checks in simulation that an imported robot stands, and finds a gait that steps forward."""
+"""Checks in simulation that an imported robot gets up and stands, and finds a starting gait."""
 
 import math
 from collections.abc import Iterable
@@ -14,6 +14,7 @@ from pgrobot.importer.notes import Notes
 from pgrobot.importer.scaling import tidy
 from pgrobot.importer.stance import Stance
 from pgrobot.robot.geometry import Robot
+from pgrobot.simulation.getting_up import why_it_stays_down
 from pgrobot.simulation.herd import Herd
 from pgrobot.simulation.model import RobotModel
 from pgrobot.simulation.walk import walk
@@ -39,7 +40,7 @@ def first_to_stand(
     candidates: Iterable[tuple[RobotModel, Stance]], notes: Notes
 ) -> tuple[RobotModel, float]:
     """The robot, and the most torque that standing asks of a motor, over its peak."""
-    failures = []
+    failures, failed_rises = [], []
     for robot_model, stance in candidates:
         spec = robot_model.spec
         peaks_nm, needed_nm = spec.per_joint("peak_torque_nm"), stance.torques_nm.ravel()
@@ -51,10 +52,19 @@ def first_to_stand(
             f"{peaks_nm[worst]:.3g} N m at most. A trot needs twice as much"
         )
         if load < 1 and _stands(robot_model):
+            if cause := why_it_stays_down(robot_model):
+                failed_rises.append(cause)
+                continue
             if load > HEAVY_LOAD:
                 notes.warnings.append(f"The motors can barely hold the robot up: {figures}.")
             return robot_model, load
         failures.append((load, figures))
+    if failed_rises:
+        raise UserError(
+            f"The robot can stand, but cannot get up from its crouch: {failed_rises[0]}. Check the "
+            "masses and the joints' limits, or give stronger motors with --servo or "
+            "--stall-torque-nm."
+        )
     load, figures = min(failures)
     if load > HEAVY_LOAD:
         raise UserError(

@@ -25,6 +25,8 @@ from pgrobot.optimizer.serve import Progress, first_controller, serve
 from pgrobot.optimizer.verdict import write_best
 from pgrobot.runlog.records import Summary
 from pgrobot.runlog.writer import RunWriter, create_run
+from pgrobot.simulation.bundle import unbundle
+from pgrobot.simulation.getting_up import check_gets_up
 from pgrobot.simulation.herd import usable_cores
 from pgrobot.simulation.simulator import engine
 
@@ -93,6 +95,9 @@ def tune(
     _check_cluster(cluster, plan)
     if plan.external_config:
         trust(Path(plan.external_config))
+    if not plan.hardware:
+        with TemporaryDirectory(prefix="pgrobot-") as scratch:
+            check_gets_up(unbundle(robot_files, Path(scratch)))
     if plan.hardware and bridges and not bind:
         plan.hardware.check_keyboard(has_keyboard())
         check_ready(bridges, keys)

@@ -10,6 +10,7 @@ import numpy as np
 
 from pgrobot.gait.compiled import Gait
 from pgrobot.gait.trot import TrotCompiler
+from pgrobot.simulation.getting_up import check_gets_up
 from pgrobot.simulation.model import RobotModel
 from pgrobot.simulation.walk import Walk, walk
 from pgrobot.trial.records import Course, Request, World, typical_world
@@ -30,7 +31,8 @@ def batch_size(course: Course) -> int:
 def repeat(
     robot_model: RobotModel, gait: Gait, worlds: Sequence[World], course: Course
 ) -> Iterator[Walk]:
-    """Walk one compiled gait in each of the worlds."""
+    """Walk one compiled gait in each of the worlds. Raises UserError if the robot cannot get up."""
+    check_gets_up(robot_model)
     size = batch_size(course)
     for first in range(0, len(worlds), size):
         some = worlds[first : first + size]
