@@ -51,7 +51,7 @@ def test_a_start_that_steps_on_the_spot_has_finite_traits():
 
 
 def test_within_the_limits_a_speed_beyond_the_bodys_limit_costs_a_gait():
-    most_m_s = GaitLimits(model_of("go2").robot).body_speed_m_s
+    most_m_s = 0.95 * GaitLimits(model_of("go2").robot).body_speed_m_s  # it aims just below
     free, kept = (plan_of("go2", within_limits=each).objective for each in (False, True))
     speeds_m_s = most_m_s + np.array([-0.2, 0, 0.5])
     assert free.progress(speeds_m_s) == pytest.approx(speeds_m_s)

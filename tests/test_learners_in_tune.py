@@ -12,7 +12,7 @@ import pgrobot
 from pgrobot.learn import LEARNERS
 from pgrobot.learn.critic import Critic
 from pgrobot.optimizer.drift import Drift
-from pgrobot.optimizer.verdict import tallies
+from pgrobot.optimizer.tally import tallies
 from pgrobot.runlog.reader import Run
 
 CONFIG = """

@@ -79,7 +79,7 @@ def test_a_function_gets_the_log_confirmation_report_and_export(own, tmp_path):
     assert tuned["start_speed_m_s"] == pytest.approx(0.59) and tuned["best_speed_m_s"] > 0.85
     assert tuned["trials"] == len(walked(config)) <= 60
     best = json.loads((tmp_path / "run" / "best.json").read_text())["parameters"]
-    assert [json.loads(line) for line in walked(config)[-5:]].count(best) >= 4  # and a reference
+    assert [json.loads(line) for line in walked(config)[-9:]].count(best) >= 4  # and the start
 
     pgrobot("report", "run")
     assert "gait/height" in (tmp_path / "run" / "report.html").read_text()

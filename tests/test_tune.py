@@ -13,7 +13,7 @@ import pgrobot as library
 from pgrobot.config.budget import share_out
 from pgrobot.config.file import Confirm, bundled_configs
 from pgrobot.launch.prepare import Wish, prepare
-from pgrobot.optimizer.verdict import Tally, ranked
+from pgrobot.optimizer.tally import Tally, ranked
 from pgrobot.runlog.reader import Run
 from pgrobot.simulation import simulator
 
@@ -37,7 +37,7 @@ def test_the_summary_agrees_with_the_log(finished_run):
     assert summary["best_speed_m_s"] == pytest.approx(
         np.mean([t.result.speed_m_s for t in fresh]), abs=1e-4
     )
-    used = {trial.request.world for trial in trials if trial.purpose != "confirm"}
+    used = {trial.request.world for trial in trials if trial.round < fresh[0].round}
     assert not used & {trial.request.world for trial in fresh}
     walked = answer("trial", finished_run / "best.json", "--repeat", 4)
     assert walked["speed_m_s"] == pytest.approx(summary["best_speed_m_s"], rel=0.1)
@@ -133,6 +133,17 @@ def rewind_to_confirmation(folder, change_result):
     (folder / "best.json").unlink()
     with sqlite3.connect(folder / "run.sqlite") as db:
         db.execute("DELETE FROM facts WHERE key = 'summary'")
+        turns = "SELECT id FROM trials WHERE purpose = 'turn'"
+        db.execute(
+            "UPDATE facts SET json = json_set(json, '$.trials', "
+            "(SELECT count(*) FROM trials WHERE purpose != 'turn')) WHERE key = 'totals'"
+        )
+        for table in ("results", "trials"):
+            db.execute(f"DELETE FROM {table} WHERE id IN ({turns})")
+        db.execute(
+            "UPDATE facts SET json = json_set(json, '$.purpose', 'confirm', '$.round', "
+            "(SELECT max(round) FROM trials)) WHERE key = 'checkpoint'"
+        )
         rows = db.execute(
             "SELECT id, result FROM results JOIN trials USING (id) WHERE purpose = 'confirm'"
         )

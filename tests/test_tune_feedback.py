@@ -65,7 +65,7 @@ def test_the_policy_joins_the_unchanged_gait_and_wins_under_shoves(learned):
         assert (
             EXPLORATION_SEED not in best_within(run, GaitLimits(run.robot_model.robot)).parameters
         )
-    duel = trials[-32:]
+    duel = [trial for trial in trials if trial.purpose == "select"][-32:]
     assert [t.request.world for t in duel[:16]] == [t.request.world for t in duel[16:]]
     assert sum(t.result.outcome == "fell" for t in duel[:16]) == shoved["start_falls"] > 0
 

@@ -18,8 +18,8 @@ def updates_by_stage(plan):
 
 
 def test_a_short_run_fills_the_early_stages_first():
-    assert updates_by_stage(plan_of("go2")) == [15, 82, 109, 11]
-    assert updates_by_stage(plan_of("go2", 850)) == [15, 10, 0, 0]
+    assert updates_by_stage(plan_of("go2")) == [15, 81, 108, 11]
+    assert updates_by_stage(plan_of("go2", 850)) == [15, 9, 0, 0]
 
 
 def test_a_shortened_run_shortens_its_checks_and_a_longer_one_keeps_them():

@@ -3,7 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from pgrobot.cli.common import WHERE, Answer, Commands, add_command, add_keys_option
+from pgrobot.cli.common import Answer, Commands, add_command, add_keys_option
 
 if TYPE_CHECKING:
     from pgrobot.launch.tune import Tuned
@@ -66,22 +66,6 @@ def _resume(options: argparse.Namespace) -> Answer:
 
 
 def _answer(tuned: "Tuned") -> Answer:
-    lines = [
-        f"Start   {tuned.start_speed_m_s:.3f} m/s",
-        f"Best    {tuned.best_speed_m_s:.3f} ± {tuned.spread_m_s:.3f} m/s {WHERE[tuned.on]} "
-        f"(mean ± standard deviation of {tuned.confirm_trials} fresh trials, none fell)",
-        f"Trials  {tuned.trials}, of which {tuned.falls} fell"
-        + f" and {tuned.aborts} were aborted" * bool(tuned.aborts),
-    ]
-    if shoved := tuned.shoved:
-        lines.append(
-            f"Shoved  {shoved.tuned_falls} of {shoved.trials} trials fell, against "
-            f"{shoved.start_falls} for the start (up to {shoved.push_m_s} m/s each second)"
-        )
-    if tuned.kept_start:
-        lines.append("Nothing beat the starting gait in confirmation, so it is kept.")
-    if tuned.on_bounds:
-        ended = ", ".join(f"{name} ({side})" for name, side in tuned.on_bounds.items())
-        lines.append(f"On a bound: {ended}")
-    lines.append(f"Gait    {tuned.gait}")
-    return Answer(tuned.model_dump(mode="json"), "\n".join(lines))
+    from pgrobot.cli.summary import summary_lines
+
+    return Answer(tuned.model_dump(mode="json"), "\n".join(summary_lines(tuned)))

@@ -35,6 +35,7 @@ from pgrobot.trial.objective import Objective
 from pgrobot.trial.records import Course
 
 DEFAULT_SEARCH_TRIALS = 4000
+AIMED_SHARE_OF_LIMIT = 0.95  # a gait that aims at the limit itself breaks it half the time
 TOWED_RUN_UP = 0.32  # of the ramp
 
 
@@ -69,7 +70,7 @@ class Plan(Record):
         return learns_feedback(self.learner)
 
     def compiler(self, robot: Robot) -> TrotCompiler:
-        return TrotCompiler(robot, self.ramp_s, self.within_limits)
+        return TrotCompiler(robot, self.ramp_s, self.within_limits, self.objective.turn_rad_s)
 
     def insight(self, robot: Robot) -> Insight:
         geometry = GaitInsight(robot, self.compiler(robot), self.start)
@@ -193,13 +194,20 @@ def make_plan(
         stages=stages,
         confirm_course=course,
         confirm_push_m_s=config.confirm.push_m_s,
-        budget=share_out(config.confirm, update_trials, config.trials, updates, references),
+        budget=share_out(
+            config.confirm, update_trials, config.trials, updates, references, turns=not hardware
+        ),
     )
+
+
+def aimed_speed_m_s(robot: Robot) -> float:
+    """The most that a run within the robot's limits aims for."""
+    return round(AIMED_SHARE_OF_LIMIT * GaitLimits(robot).body_speed_m_s, 4)
 
 
 def _within(objective: Objective, robot: Robot) -> Objective:
     """Springy legs can carry a robot much faster than its gait commands, so that must not pay."""
-    most_m_s, wanted_m_s = GaitLimits(robot).body_speed_m_s, objective.max_speed_m_s
+    most_m_s, wanted_m_s = aimed_speed_m_s(robot), objective.max_speed_m_s
     return objective.model_copy(update={"max_speed_m_s": min(most_m_s, wanted_m_s or most_m_s)})
 
 

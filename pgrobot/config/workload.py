@@ -20,8 +20,8 @@ class Workload:
     def __init__(self, plan: Plan) -> None:
         budget = plan.budget
         search = max(0, budget.trials - budget.start_trials - budget.closing_trials)
-        closing = budget.finalists * budget.finalist_trials + budget.confirm_trials
-        closing += 2 * budget.push_trials
+        closing = budget.finalists * budget.finalist_trials + budget.look_trials
+        closing += budget.after_confirm_trials
         parts: list[tuple[float, Course]] = [
             (budget.start_trials, plan.confirm_course),
             *(

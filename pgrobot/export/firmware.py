@@ -10,6 +10,7 @@ from pgrobot.gait.limits import GaitLimits
 from pgrobot.launch.trial import robot_of, simulate_gait
 from pgrobot.replay.pick import gait_of, pick
 from pgrobot.runlog.choose import best_within
+from pgrobot.runlog.on_model import modelled_steer_rad_s
 from pgrobot.runlog.reader import Run
 from pgrobot.runlog.records import DATABASE_FILE
 from pgrobot.simulation.model import RobotModel
@@ -54,21 +55,25 @@ def firmware_gait(
         try:
             with Run(folder) as run:
                 gait = _tried(best_within(run, limits), robot_model, folder)
+                (start,) = run.plan.compiler(run.robot_model.robot).compile([run.plan.start])
         except UserError as error:
             raise UserError(f"{refusal} {error}") from None
+        offer = "the run's best gait within them"
+        if gait.parameters == start.parameters:
+            refusal += " No tuned gait within them does better than the start."
+            offer = "the untuned starting gait"
         if not within_limits:
             raise UserError(
-                f"{refusal} The run's best gait within them {confirmation_of(gait)}: add "
+                f"{refusal} {offer.capitalize()} {confirmation_of(gait)}: add "
                 "--within-limits to export that. `pgrobot tune --within-limits` searches only "
                 "there, and may find a faster one."
             )
-        log.info("%s Taking the run's best gait within them.", refusal)
+        log.info("%s Taking %s.", refusal, offer)
     elif trial is not None:
         with Run(source) as run:
             if pick(run, trial).result.outcome == "fell":
                 raise UserError(f"The robot fell in trial {trial}. Choose another with --trial.")
-        gait = _tried(gait, robot_model, source)
-    return gait, robot_model
+    return _tried(gait, robot_model, source), robot_model
 
 
 def confirmation_of(gait: Gait) -> str:
@@ -85,13 +90,13 @@ def confirmation_of(gait: Gait) -> str:
 
 
 def _tried(gait: Gait, robot_model: RobotModel, folder: Path) -> Gait:
-    """A gait out of the log may owe its place to one short, lucky trial."""
+    """An unconfirmed gait may owe its place to one short, lucky trial."""
     if gait.confirmed is not None:
         return gait
-    results = simulate_gait(gait, robot_model, FRESH_TRIALS, seed=0)
+    results = simulate_gait(gait, robot_model, FRESH_TRIALS, seed=0, turn_rad_s=gait.turn_rad_s)
     if falls := sum(result.outcome == "fell" for result in results):
         raise UserError(
-            f"The gait taken from the log of {folder} fell in {falls} of {FRESH_TRIALS} fresh "
+            f"The gait taken from {folder} fell in {falls} of {FRESH_TRIALS} fresh "
             "simulated trials. Choose another with --trial, or tune with --within-limits."
         )
     speeds = [result.speed_m_s or 0.0 for result in results]
@@ -100,5 +105,12 @@ def _tried(gait: Gait, robot_model: RobotModel, folder: Path) -> Gait:
         trials=FRESH_TRIALS,
         speed_m_s=round(statistics.fmean(speeds), 4),
         spread_m_s=round(statistics.stdev(speeds), 4),
+        steer_rad_s=modelled_steer_rad_s(robot_model, gait),
     )
-    return gait.model_copy(update={"confirmed": confirmed})
+    gait = gait.model_copy(update={"confirmed": confirmed})
+    if broken := GaitLimits(robot_model.robot).broken_by(gait):
+        raise UserError(
+            f"The gait taken from {folder} is beyond the limits in fresh simulated "
+            f"trials: {'; '.join(broken)}. Tune with --within-limits."
+        )
+    return gait

@@ -24,8 +24,10 @@ def _as_table(angles_rad: Floats, gaits: int) -> Floats:
 class TrotCompiler:
     """Compiles many gaits at once for one robot."""
 
-    def __init__(self, robot: Robot, ramp_s: float, within_limits: bool = False) -> None:
-        self._robot, self._ramp_s = robot, ramp_s
+    def __init__(
+        self, robot: Robot, ramp_s: float, within_limits: bool = False, turn_rad_s: float = 0.0
+    ) -> None:
+        self._robot, self._ramp_s, self._turn_rad_s = robot, ramp_s, turn_rad_s
         self._solver = LegSolver(robot)
         self._feedback = FeedbackCompiler(robot, self._solver, within_limits)
         spec = robot.spec
@@ -131,6 +133,7 @@ class TrotCompiler:
             heading_gain_per_s=parameters["heading_gain_per_s"],
             turn_damping=parameters["turn_damping"],
             max_turn_rad_s=round(min(0.4 / robot.time_scale_s, 1.0 / period_s), 3),
+            turn_rad_s=self._turn_rad_s,
             peak_joint_speed_rad_s=round(float(peak_joint_speeds(cycle, period_s).max()), 3),
             stand_rad=robot.stand_rad.ravel(),
             lower_rad=robot.geometry.lower_rad.ravel(),

@@ -20,6 +20,7 @@ DOING = {
     "reference": "walking the reference",
     "select": "choosing a finalist",
     "confirm": "confirming",
+    "turn": "trying turns",
 }
 
 
@@ -32,7 +33,7 @@ class Display:
         self._next_s = time.monotonic() + (0 if self._live else 1)
         self._began: tuple[float, float] | None = None  # a time, and the share done by then
         self._printed: object = None
-        self._curve: dict[int, float] = {}  # speed by column
+        self._curve: dict[int, float] = {}  # score by column
 
     def __enter__(self) -> Self:
         if self._live:
@@ -48,8 +49,9 @@ class Display:
         now_s = time.monotonic()
         if self._began is None and progress.controllers:
             self._began = now_s, progress.share_done
-        if progress.speed_m_s is not None:
-            self._curve[int(progress.share_done * (CURVE_WIDTH - 1))] = abs(progress.speed_m_s)
+        if figures := progress.figures:
+            score = max(0.0, progress.objective.score_of(figures))
+            self._curve[int(progress.share_done * (CURVE_WIDTH - 1))] = score
         if now_s < self._next_s:
             return
         self._next_s = now_s + (LIVE_EVERY_S if self._live else LINE_EVERY_S)
@@ -66,8 +68,8 @@ class Display:
     def _line(self, progress: Progress, now_s: float) -> str:
         totals = progress.totals
         parts = [f"trials {totals.trials}/{progress.trial_cap}"]
-        if progress.speed_m_s is not None:
-            parts.append(f"speed {progress.speed_m_s:.3f} m/s")
+        if figures := progress.figures:
+            parts += [f"speed {figures.speed_m_s:.3f} m/s", *progress.objective.aims(figures)]
         parts.append(f"falls {totals.falls}")
         if totals.aborts:
             parts.append(f"aborts {totals.aborts}")
@@ -79,8 +81,8 @@ class Display:
         return "  ".join(parts)
 
     def _sparkline(self) -> str:
-        top, speed, bars = max([1e-9, *self._curve.values()]), 0.0, []
+        top, score, bars = max([1e-9, *self._curve.values()]), 0.0, []
         for column in range(max(self._curve, default=-1) + 1):
-            speed = self._curve.get(column, speed)
-            bars.append(BARS[round(speed / top * (len(BARS) - 1))])
+            score = self._curve.get(column, score)
+            bars.append(BARS[round(score / top * (len(BARS) - 1))])
         return "".join(bars)

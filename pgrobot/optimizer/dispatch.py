@@ -7,8 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pgrobot import messages
+from pgrobot.errors import UserError
 from pgrobot.link.sockets import Socket, send, waiting
 from pgrobot.messages import Failure, Finish, Message, Ping, Pong, Results, Setup, Work
+from pgrobot.optimizer.unmeasured import UnmeasuredFigures
 from pgrobot.runlog.records import Order
 from pgrobot.runlog.writer import RunWriter
 from pgrobot.trial.records import Result
@@ -55,6 +57,7 @@ class Dispatcher:
         )
         self._peers: dict[bytes, Peer] = {}
         self._unfinished: dict[int, Order] = {}
+        self._unmeasured = UnmeasuredFigures(run)
         self._works = 0
         self._best_score = 0.0
 
@@ -73,6 +76,7 @@ class Dispatcher:
         """Return once every order's result is on disk. `meanwhile` is called often."""
         self._unfinished = {order.request.id: order for order in orders}
         self._best_score = best_score
+        self._unmeasured.foresee(order.request for order in orders)
         self._begin_round()
         while self._unfinished:
             held = {each for peer in self._peers.values() for each in peer.holding}
@@ -128,12 +132,23 @@ class Dispatcher:
             elif isinstance(message, Failure) and peer:
                 self._lose(peer, f"left ({message.reason.rstrip('.')})")
             elif isinstance(message, Results) and peer and message.run == self._setup.run:
-                fresh = {each.id: each for each in message.results if each.id in peer.holding}
-                self._record(peer.ping.name, list(fresh.values()), message.traces)
-                peer.holding -= fresh.keys()
+                self._on_results(peer, message)
         for peer in list(self._peers.values()):
             if now_s - peer.heard_s > LOST_AFTER_S:
                 self._lose(peer, "went silent")
+
+    def _on_results(self, peer: Peer, message: Results) -> None:
+        fresh = {each.id: each for each in message.results if each.id in peer.holding}
+        told = [(self._unfinished[trial_id], result) for trial_id, result in fresh.items()]
+        results = [self._unmeasured.filled_in(order.request, result) for order, result in told]
+        self._record(peer.ping.name, results, message.traces)
+        peer.holding -= fresh.keys()
+        for order, result in told if self._run.plan.external_config else ():
+            if order.purpose == "start" and (lack := self._unmeasured.lack(result)):
+                raise UserError(
+                    f"Your controller cannot serve this objective: {lack}. Make it report that "
+                    "and use `pgrobot resume`, or take the key out and start a new run."
+                )
 
     def _on_ping(self, route: bytes, ping: Ping) -> None:
         if ping.engine != self._engine:

@@ -23,8 +23,10 @@ def lay_out(
     gaits: Sequence[dict[str, float]],
     traversals: int,
     course: Course,
-    push_m_s: float,
+    push_m_s: float = 0.0,
+    worlds_seed: int | None = None,
 ) -> list[Order]:
+    """Each gait's traversals in turn. The worlds follow from the round, or from `worlds_seed`."""
     plan, first_id = run.plan, run.asked()
     together = learner.compared_together if purpose == "search" else len(gaits)
     places = [(slot, traversal) for slot in range(len(gaits)) for traversal in range(traversals)]
@@ -38,7 +40,7 @@ def lay_out(
         ]
     else:
         teams = [slot // together * traversals + n for slot, n in places]
-        rng = np.random.default_rng([plan.seed, round])
+        rng = np.random.default_rng([plan.seed, round, *filter(None, [worlds_seed])])
         worlds = draw_worlds(run.robot_model.spec.worlds, max(teams) + 1, rng, push_m_s)
         conditions = [{"course": course, "world": worlds[team]} for team in teams]
     keep_trace = bool(plan.hardware) or purpose in ("start", "confirm")
@@ -50,10 +52,73 @@ def lay_out(
             team=team,
             purpose=purpose,
             request=Request(
-                id=first_id + place, parameters=gaits[slot], keep_trace=keep_trace, **condition
+                id=first_id + place,
+                parameters=gaits[slot],
+                keep_trace=keep_trace,
+                exploring=bool(plan.hardware) and purpose != "start",
+                **condition,
             ),
         )
         for place, ((slot, _), team, condition) in enumerate(
             zip(places, teams, conditions, strict=True)
         )
     ]
+
+
+def lay_out_contest(
+    run: Run,
+    learner: Learner | FeedbackLearner,
+    round: int,
+    finalist: dict[str, float],
+    traversals: int,
+    rivals: int,
+) -> list[Order]:
+    """A finalist's traversals, of which the first `rivals` each pair with one of the start's."""
+    plan, first_id = run.plan, run.asked()
+    orders = lay_out(
+        run, learner, round, "confirm", [finalist], traversals, plan.confirm_course, 0.0, first_id
+    )
+    orders = [order.model_copy(update={"team": first_id + order.team}) for order in orders]
+    of_start = {"parameters": plan.start, "keep_trace": bool(plan.hardware), "exploring": False}
+    return (
+        orders
+        + [
+            Order(
+                round=round,
+                slot=1 if order.team % 2 else -1,  # a robot walks the lower slot first: AB, BA, AB
+                team=order.team,
+                purpose="reference",
+                request=order.request.model_copy(
+                    update=of_start | {"id": order.request.id + traversals}
+                ),
+            )
+            for order in orders[:rivals]
+        ]
+    )
+
+
+def lay_out_turns(
+    run: Run,
+    learner: Learner | FeedbackLearner,
+    round: int,
+    gait: dict[str, float],
+    courses: Sequence[Course],
+) -> list[Order]:
+    """One gait on each of the courses, in simulation."""
+    count = run.plan.budget.turn_trials
+    orders = lay_out(run, learner, round, "turn", [gait] * len(courses), count, courses[0])
+    return [
+        order.model_copy(
+            update={"request": order.request.model_copy(update={"course": courses[order.slot]})}
+        )
+        for order in orders
+    ]
+
+
+def start_check(run: Run, round: int) -> Order:
+    """One more walk of the starting gait on a robot, to see whether anything can be measured."""
+    plan, trial_id = run.plan, run.asked()
+    request = Request(
+        id=trial_id, parameters=plan.start, course=plan.confirm_course, keep_trace=True
+    )
+    return Order(round=round, slot=-trial_id, team=-trial_id, purpose="reference", request=request)

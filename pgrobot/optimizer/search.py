@@ -8,7 +8,7 @@ from pgrobot.gait.limits import GaitLimits, halt_s
 from pgrobot.gait.parameters import Parameter
 from pgrobot.gait.policy import MAX_WEIGHT
 from pgrobot.optimizer.drift import Drift
-from pgrobot.optimizer.verdict import Tally, tallies
+from pgrobot.optimizer.tally import Tally, tallies
 from pgrobot.runlog.reader import Run
 from pgrobot.runlog.records import Trial
 from pgrobot.stepwise.feedback import FeedbackLearner, FeedbackOptions
@@ -23,12 +23,18 @@ class ParameterSearch:
     def propose(self) -> list[dict[str, float]]:
         return [dict(zip(self.parameters, row, strict=True)) for row in self.learner.ask().tolist()]
 
-    def learn(self, trials: Sequence[Trial], walked: Sequence[Tally]) -> dict[str, float]:
-        """Returns the gait that the learner then recommends."""
+    def learn(
+        self, trials: Sequence[Trial], walked: Sequence[Tally], shunned: Sequence[dict[str, float]]
+    ) -> dict[str, float]:
+        """Returns the gait that the learner then recommends.
+
+        The `shunned` gaits cannot be measured. They count as falls, so that the search moves away.
+        """
+        gaits = [*(tally.parameters for tally in walked), *shunned]
         self.learner.tell(
-            [[tally.parameters[name] for name in self.parameters] for tally in walked],
-            [tally.score for tally in walked],
-            [tally.fell for tally in walked],
+            [[gait[name] for name in self.parameters] for gait in gaits],
+            [tally.score for tally in walked] + [0.0] * len(shunned),
+            [tally.fell for tally in walked] + [True] * len(shunned),
         )
         return dict(zip(self.parameters, self.learner.recommend().tolist(), strict=True))
 
@@ -50,7 +56,10 @@ class FeedbackSearch:
         start = self._run.plan.start
         return [start | exploring for exploring in self.learner.ask()]
 
-    def learn(self, trials: Sequence[Trial], walked: Sequence[Tally]) -> dict[str, float]:
+    def learn(
+        self, trials: Sequence[Trial], walked: Sequence[Tally], shunned: Sequence[dict[str, float]]
+    ) -> dict[str, float]:
+        """Returns the gait that it then recommends. The `shunned` left no steps to learn from."""
         self.learner.tell(
             (
                 (trial.request.parameters, trial.result, trace)

@@ -17,6 +17,8 @@ from pgrobot.optimizer.robot_dispatch import RobotDispatcher
 from pgrobot.runlog.records import Purpose, Summary, Totals
 from pgrobot.runlog.writer import RunWriter
 from pgrobot.simulation.simulator import engine
+from pgrobot.trial.objective import Objective
+from pgrobot.trial.records import Measurement
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +28,8 @@ class Progress:
     purpose: Purpose
     totals: Totals
     trial_cap: int
-    speed_m_s: float | None  # the median of the last round
+    objective: Objective
+    figures: Measurement | None  # typical of the last round, falls left out
     share_done: float  # of the work, in which long and fine trials weigh more
     controllers: int
     held_up: bool  # every controller waits for something
@@ -48,13 +51,13 @@ def serve(run: RunWriter, socket: Socket, watch: Callable[[Progress], None]) -> 
     def report() -> None:
         totals = run.totals()
         done = workload.share_done(totals.trials)
-        cap, speed_m_s = run.plan.budget.trials, experiment.speed_m_s
         watch(
             Progress(
                 experiment.purpose,
                 totals,
-                cap,
-                speed_m_s,
+                run.plan.budget.trials,
+                run.plan.objective,
+                experiment.figures,
                 done,
                 dispatcher.controllers,
                 dispatcher.held_up,

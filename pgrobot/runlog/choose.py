@@ -24,20 +24,23 @@ def best_within(run: Run, limits: GaitLimits) -> Gait:
     """
     if (run.folder / BEST_FILE).exists() and not limits.broken_by(best := Gait.load(run.folder)):
         return best
-    scored, fallen = [], set()
+    scored, ruled_out = [], set()
     for trial in run.trials():
         parameters = trial.request.parameters
         if EXPLORATION_SEED in parameters:  # its noise is no part of a gait
             continue
         if trial.result.outcome == "fell":
-            if not (trial.request.world and trial.request.world.push_m_s):  # a shove excuses it
-                fallen.add(tuple(parameters.values()))
+            shoved = trial.request.world and trial.request.world.push_m_s
+            if not shoved and trial.purpose != "turn":  # either excuses it
+                ruled_out.add(tuple(parameters.values()))
+        elif abs(trial.result.speed_m_s or 0.0) > limits.body_speed_m_s:
+            ruled_out.add(tuple(parameters.values()))
         elif run.plan.objective.accepts(trial.result) and (
             parameters.get("stiffness_nm_rad", 0) <= limits.stiffness_nm_rad
         ):
             scored.append((run.plan.objective.score(trial.result) or 0.0, parameters))
     scored.sort(key=lambda each: -each[0])
-    ranked = (parameters for _, parameters in scored if tuple(parameters.values()) not in fallen)
+    ranked = (parameters for _, parameters in scored if tuple(parameters.values()) not in ruled_out)
     compiler = run.plan.compiler(run.robot_model.robot)
     batches = iter(lambda: list(islice(ranked, COMPILED_AT_ONCE)), [])
     within = (g for some in batches for g in compiler.compile(some) if not limits.broken_by(g))
@@ -49,10 +52,10 @@ def best_within(run: Run, limits: GaitLimits) -> Gait:
     if run.plan.hardware:
         return best_few[0]
     (start,) = compiler.compile([run.plan.start])
-    return _best_afresh(run, best_few + ([] if limits.broken_by(start) else [start]))
+    return _best_afresh(run, best_few + ([] if limits.broken_by(start) else [start]), limits)
 
 
-def _best_afresh(run: Run, gaits: list[Gait]) -> Gait:
+def _best_afresh(run: Run, gaits: list[Gait], limits: GaitLimits) -> Gait:
     """A search's short trial may have been towed or lucky, so each walks again from a stand."""
     silence_warnings()
     model, plan = run.robot_model, run.plan
@@ -61,9 +64,10 @@ def _best_afresh(run: Run, gaits: list[Gait]) -> Gait:
     course = plan.confirm_course.model_copy(update={"measure_s": measure_s})
     walks = walk(model, [gait for gait in gaits for _ in worlds], worlds * len(gaits), course)
 
-    def merit(place: int) -> tuple[int, float]:
+    def merit(place: int) -> tuple[bool, int, float]:
         results = [each.result for each in walks[place * WORLDS :][:WORLDS]]
         scores = [plan.objective.score(result) or 0.0 for result in results]
-        return sum(map(plan.objective.accepts, results)), sum(scores)
+        slow_enough = all(abs(r.speed_m_s or 0.0) <= limits.body_speed_m_s for r in results)
+        return slow_enough, sum(map(plan.objective.accepts, results)), sum(scores)
 
     return gaits[max(range(len(gaits)), key=merit)]

@@ -4,12 +4,15 @@ from typing import Any, Literal
 
 from pgrobot.files import Record
 from pgrobot.gait.compiled import Venue
-from pgrobot.trial.records import Request, Result
+from pgrobot.runlog.turning import TurnLadder
+from pgrobot.trial.objective import Objective
+from pgrobot.trial.records import Measurement, Request, Result
 
-# "reference" is the starting gait walked again on a robot, to show drift.
-Purpose = Literal["start", "search", "reference", "select", "confirm"]
+# "reference" is the starting gait walked again on a robot, to show drift, or beside a finalist.
+Purpose = Literal["start", "search", "reference", "select", "confirm", "turn"]
 
 DATABASE_FILE = "run.sqlite"
+CANDIDATE_FILE = "candidate.json"
 ROBOT_FOLDER = "robot"
 APPLICATION_ID = 0x50475242  # "PGRB"
 FORMAT = 1
@@ -50,7 +53,7 @@ class Order(Record):
     """A trial that has been asked for."""
 
     round: int
-    slot: int  # which of the round's gaits it walks; negative for a reference
+    slot: int  # which of the round's gaits it walks; for a reference, only its place in the order
     team: int = 0  # trials that one robot should walk, so that they compare fairly
     purpose: Purpose
     request: Request
@@ -101,6 +104,21 @@ class Checkpoint(Record):
     finalists: list[dict[str, float]] = []  # those still in the running, the favourite first
     best_score: float | None = None
     confirmed_round: int | None = None  # once a finalist has passed, and is only to be shoved
+    shoved_round: int | None = None
+    first_confirm_round: int | None = None
+    looks: int = 1  # how often the finalists may be tested against the start, all told
+    looks_taken: int = 0
+    result_round: int = 0  # once the run has settled on that round's gait; 0 is the start
+    unproven_round: int | None = None  # of a finalist that led the start, but not beyond doubt
+    turns: TurnLadder | None = None
+
+
+class Candidate(Record):
+    """A tuned gait that stayed up and was not behind the start, but whose gain may be chance."""
+
+    trials: int
+    speed_m_s: float
+    parameters: dict[str, float]
 
 
 class Shoved(Record):
@@ -123,12 +141,21 @@ class Summary(Record):
     on: Venue
     simulated_s: float
     robot_s: float  # walked behind a bridge
-    start_speed_m_s: float
+    objective: Objective = Objective()
+    start_speed_m_s: float  # of the trials that did not fall; zero if all did
+    start_trials: int | None = None
+    start_falls: int = 0
+    start_overloads: int = 0  # trials beyond the objective's max_load
+    start_figures: Measurement | None = None  # means, likewise
     best_speed_m_s: float
+    best_figures: Measurement | None = None
+    modelled: list[str] = []  # the figures that nothing measured, which are the model's
     spread_m_s: float  # the standard deviation between the confirming trials
     confirm_trials: int
     confirm_round: int  # the round that measured `best_speed_m_s`
     kept_start: bool
+    unproven: Candidate | None = None
+    steer_rad_s: float | None = None  # as in the gait file; after a run on a robot, the model's
     shoved: Shoved | None = None
     on_bounds: dict[str, Literal["low", "high"]]
     parameters: dict[str, float]

@@ -33,16 +33,47 @@ class Objective(Settings):
     def sign(self) -> int:
         return 1 if self.direction == "forward" else -1
 
+    @property
+    def needs(self) -> dict[str, str]:
+        """The figures that the score reads beside the speed, each with the key that asks for it."""
+        keys = {
+            "sideways_m_s": "drift_weight",
+            "power_w": "energy_weight",
+            "shake_rad_s": "shake_weight",
+            "lean_rad": "lean_weight",
+            "peak_load": "max_load",
+        } | ({"turn_rad_s": "turn_rad_s"} if self.turn_weight else {})
+        return {figure: key for figure, key in keys.items() if getattr(self, key)}
+
     def score(self, result: Result) -> float | None:
         """A fall scores zero, and an abort has no score."""
-        if result.measurement is None:
-            return result.speed_m_s
-        return self.progress(result.measurement.speed_m_s) - self._costs(result.measurement)
+        figures = result.figures
+        return result.speed_m_s if figures is None else self.score_of(figures)
+
+    def score_of(self, figures: Measurement) -> float:
+        """The score of a walk with these figures."""
+        return self.progress(figures.speed_m_s) - self._costs(figures)
 
     def accepts(self, result: Result) -> bool:
         """Whether a gait that did this can still be the result."""
-        measured = result.measurement
-        return measured is not None and (measured.peak_load or 0) <= (self.max_load or math.inf)
+        figures = result.figures
+        return figures is not None and (figures.peak_load or 0) <= (self.max_load or math.inf)
+
+    def aims(self, figures: Measurement) -> list[str]:
+        """A phrase for each thing but sheer speed that is asked for, saying how the walk did."""
+        phrases = []
+        if self.target_speed_m_s is not None:
+            miss_m_s = self.sign * figures.speed_m_s - self.target_speed_m_s
+            phrases.append(f"{miss_m_s:+.3f} from the target of {self.target_speed_m_s:g} m/s")
+        if self.turn_rad_s and figures.turn_rad_s is not None:
+            phrases.append(f"turn {figures.turn_rad_s:.3f} of {self.turn_rad_s:g} rad/s")
+        if self.energy_weight and figures.power_w is not None:
+            phrases.append(f"energy {_energy_j_m(figures):.3g} J/m")
+        if self.shake_weight and figures.shake_rad_s is not None:
+            phrases.append(f"shake {figures.shake_rad_s:.3f} rad/s")
+        if self.max_load and figures.peak_load is not None:
+            phrases.append(f"load {figures.peak_load:.2f} of {self.max_load:g}")
+        return phrases
 
     def progress(self, speed_m_s: Speed) -> Speed:
         """The score before any cost."""
@@ -51,10 +82,9 @@ class Objective(Settings):
         return min(peaks) - abs(speed - min(peaks)) if peaks else speed
 
     def _costs(self, measured: Measurement) -> float:
-        energy_j_m = (measured.power_w or 0) / max(abs(measured.speed_m_s), CRAWL_M_S)
         costs = (
             self.drift_weight * abs(measured.sideways_m_s or 0)
-            + self.energy_weight * energy_j_m
+            + self.energy_weight * _energy_j_m(measured)
             + self.shake_weight * (measured.shake_rad_s or 0)
             # A lean is a near fall, and a fall loses all the speed.
             + self.lean_weight * (measured.lean_rad or 0) ** 2 * abs(measured.speed_m_s)
@@ -65,3 +95,7 @@ class Objective(Settings):
         if self.turn_rad_s and measured.turn_rad_s is not None:
             costs += self.turn_weight * abs(measured.turn_rad_s - self.turn_rad_s)
         return costs
+
+
+def _energy_j_m(figures: Measurement) -> float:
+    return (figures.power_w or 0) / max(abs(figures.speed_m_s), CRAWL_M_S)

@@ -64,6 +64,8 @@ class Request(Record):
     course: Course
     world: World | None = None  # None on a robot
     keep_trace: bool = False
+    # On a robot, a gait other than the start. If it cannot be measured, others still may be.
+    exploring: bool = Field(False, exclude_if=lambda exploring: not exploring)
 
 
 class Measurement(Record):
@@ -95,12 +97,21 @@ class Result(Record):
     walked_s: NonNegativeFloat  # robot time
     measurement: Measurement | None = None
     condition: Condition | None = None
+    # Figures that the objective needs and nothing measured, as the robot's model has them.
+    modelled: dict[str, float] = Field({}, exclude_if=lambda figures: not figures)
 
     @model_validator(mode="after")
     def _measured_if_completed(self) -> Self:
         if (self.outcome == "completed") != (self.measurement is not None):
             raise ValueError("a completed trial has a measurement, and no other trial has")
         return self
+
+    @property
+    def figures(self) -> Measurement | None:
+        """What is scored: the measurement, with the modelled figures filled in."""
+        if self.measurement is None or not self.modelled:
+            return self.measurement
+        return self.measurement.model_copy(update=self.modelled)
 
     @property
     def speed_m_s(self) -> float | None:

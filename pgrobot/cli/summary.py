@@ -1,0 +1,88 @@
+"""What `tune` and `resume` say at the end of a run."""
+
+import shlex
+from collections.abc import Iterator
+
+from pgrobot.cli.common import WHERE
+from pgrobot.launch.tune import Tuned
+from pgrobot.optimizer.contest import RISK
+from pgrobot.runlog.records import CANDIDATE_FILE
+from pgrobot.trial.records import Measurement
+
+NOTABLE_SLIDE_SHARE = 0.05  # of the speed
+
+
+def summary_lines(tuned: Tuned) -> list[str]:
+    """The lines to print, in the objective's own terms."""
+    lines = [*_start(tuned), *_best(tuned), *_turning(tuned)]
+    lines.append(
+        f"Trials  {tuned.trials}, of which {tuned.falls} fell"
+        + f" and {tuned.aborts} were aborted" * bool(tuned.aborts)
+    )
+    if shoved := tuned.shoved:
+        lines.append(
+            f"Shoved  {shoved.tuned_falls} of {shoved.trials} trials fell, against "
+            f"{shoved.start_falls} for the start (up to {shoved.push_m_s} m/s each second)"
+        )
+    return [*lines, *_remarks(tuned), f"Gait    {tuned.gait}"]
+
+
+def _start(tuned: Tuned) -> Iterator[str]:
+    if tuned.start_falls == tuned.start_trials:
+        yield f"Start   fell in all {tuned.start_trials} of its trials"
+        return
+    falls = f" when it stayed up; it fell in {tuned.start_falls} of {tuned.start_trials} trials"
+    yield f"Start   {tuned.start_speed_m_s:.3f} m/s" + falls * bool(tuned.start_falls)
+    yield from _figures(tuned, tuned.start_figures)
+
+
+def _best(tuned: Tuned) -> Iterator[str]:
+    if tuned.confirm_trials == 1:
+        yield f"Best    {tuned.best_speed_m_s:.3f} m/s {WHERE[tuned.on]} (a single trial)"
+    else:
+        yield (
+            f"Best    {tuned.best_speed_m_s:.3f} ± {tuned.spread_m_s:.3f} m/s {WHERE[tuned.on]} "
+            f"(mean ± standard deviation of {tuned.confirm_trials} fresh trials, none fell)"
+        )
+    yield from _figures(tuned, tuned.best_figures)
+
+
+def _figures(tuned: Tuned, figures: Measurement | None) -> Iterator[str]:
+    if figures is None:
+        return
+    phrases, sideways_m_s = tuned.objective.aims(figures), abs(figures.sideways_m_s or 0.0)
+    if round(sideways_m_s, 3) > NOTABLE_SLIDE_SHARE * abs(figures.speed_m_s):
+        phrases.append(f"slides sideways at {sideways_m_s:.3f} m/s")
+    if phrases:
+        yield " " * 8 + ", ".join(phrases)
+
+
+def _turning(tuned: Tuned) -> Iterator[str]:
+    if tuned.steer_rad_s == 0:
+        yield "Steer   not at all: it fell in the gentlest turn, or no trials were left for turns"
+    elif tuned.steer_rad_s is not None:
+        where = "" if tuned.on == "simulation" else ", going by the robot's model"
+        yield f"Steer   up to {tuned.steer_rad_s:g} rad/s either way{where}"
+
+
+def _remarks(tuned: Tuned) -> Iterator[str]:
+    if candidate := tuned.unproven:
+        path = tuned.run / CANDIDATE_FILE
+        yield (
+            f"The starting gait is kept. A tuned gait walked at {candidate.speed_m_s:.3f} m/s in "
+            f"{candidate.trials} trials, but is not better at {100 * (1 - RISK):g} % confidence."
+        )
+        yield f"It is in {path}. To go on from it, tune with --from {shlex.quote(str(path))}"
+    elif tuned.kept_start:
+        yield "Nothing beat the starting gait in confirmation, so it is kept."
+    elif tuned.start_falls or tuned.start_overloads:
+        fault = "fell" if tuned.start_falls else "overloaded a motor"
+        yield f"The start {fault}, so the result only had to hold up, not to beat it."
+    if tuned.modelled:
+        yield f"Worked out from the robot's model, not measured: {', '.join(tuned.modelled)}"
+    best = tuned.best_figures
+    if best and best.sideways_m_s is None and tuned.objective.drift_weight:
+        yield "Sideways drift was not measured, so it played no part in the score."
+    if tuned.on_bounds:
+        ended = ", ".join(f"{name} ({side})" for name, side in tuned.on_bounds.items())
+        yield f"On a bound: {ended}"
