@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket as bsd
 import subprocess
 import sys
@@ -75,6 +76,16 @@ def test_a_connection_has_an_owner_only_while_it_is_open(family):
             assert accounts._owner_by_proc(theirs, ours) == os.geteuid()
             client.close()
             assert accounts._owner_by_proc(theirs, ours) is None
+
+
+@pytest.mark.skipif(not shutil.which("lsof"), reason="needs lsof")
+def test_lsof_finds_the_owner_where_there_is_no_proc():
+    with bsd.create_server(("127.0.0.1", 0)) as server:
+        ours = server.getsockname()
+        with bsd.create_connection(ours) as client:
+            theirs = client.getsockname()
+            assert accounts._owner_by_lsof(theirs, ours) == os.geteuid()
+        assert accounts._owner_by_lsof(theirs, ours) is None
 
 
 def test_a_message_of_many_frames_is_dropped_a_little_at_a_time():
