@@ -28,11 +28,13 @@ class Runway:
         )
         self.free_m = length_m - 2 * margin_m
         self.pose = Pose(0, math.nan, math.nan, math.nan)
-        self._seen_s = -math.inf
+        self._seen_s = self._moved_s = -math.inf
 
     def look(self) -> list[Pose]:
         """The new poses. Raises if the robot is lost or outside the fence."""
         poses = self._feed.poses()
+        if any(pose[1:] != self.pose[1:] for pose in poses):
+            self._moved_s = time.monotonic()
         if poses:
             self.pose, self._seen_s = poses[-1], time.monotonic()
         if time.monotonic() - self._seen_s > LOST_AFTER_S:
@@ -44,6 +46,10 @@ class Runway:
                 f"the robot is outside the fence, at x = {x:.2f} m, y = {y:.2f} m", stop=True
             )
         return poses
+
+    def is_frozen(self, striding_s: float) -> bool:
+        """Whether the pose of a robot that has strode so long is only an old one, sent again."""
+        return min(striding_s, time.monotonic() - self._moved_s) > LOST_AFTER_S
 
     def stays_hidden(self) -> bool:
         """Whether a camera that sees the floor goes on missing the robot's tag."""

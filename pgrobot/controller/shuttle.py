@@ -27,6 +27,7 @@ REACTION_S = 0.3  # from the capture of a pose to the first braking step
 RECENT_S = 0.5
 ROOM_SHARE = 0.7  # of the runway: with this much ahead, a traversal always starts
 HEADWAY_S, HEADWAY_SHARE = 1.0, 0.1  # of the commanded speed; with less for so long, it is down
+FROZEN = "its pose stayed exactly the same while it strode, so the tracker seems to have lost it"
 
 
 class Stuck(Abort):
@@ -48,6 +49,7 @@ class Shuttle(Meter):
         self._track: list[tuple[float, Pose]] = []  # each with the gait's time at its arrival
         self._finished_s: float | None = None
         self._on_trial = False  # and not on a manoeuvre
+        self._frozen = False  # whether it was halted because its pose did not change
 
     def waiting(self, robot_is_ready: bool) -> str:
         self._track = []
@@ -80,6 +82,7 @@ class Shuttle(Meter):
             self._face(not homeward, False, manoeuvre)
             self._set_off(self._plain, not homeward, False, 1.2 * needed_m)
             manoeuvre(self._plain, self.robot.spec.limits.max_trial_s, self.guide)
+            self._check_not_frozen()
         self._face(homeward, course.backward, manoeuvre)
         self._set_off(gait, homeward, course.backward, math.inf)
         self.course, self._on_trial = course, True
@@ -97,11 +100,12 @@ class Shuttle(Meter):
             elif self._on_trial and not self.senses_falls:
                 self._check_headway(elapsed_s)
         error_rad = runway.heading_error_rad(self._homeward, self._backward)
-        return Steering(
-            _limited(HEADING_GAIN_PER_S * error_rad, self._gait), self._finished_s is not None
-        )
+        self._frozen |= runway.is_frozen(elapsed_s)
+        finish = self._frozen or self._finished_s is not None
+        return Steering(_limited(HEADING_GAIN_PER_S * error_rad, self._gait), finish)
 
     def figures(self, report: Report) -> dict[str, float | None]:
+        self._check_not_frozen()
         course, (times_s, poses) = self.course, self._timed()
         end_s = min(course.run_up_s + course.measure_s, self._finished_s or math.inf)
         if end_s - course.run_up_s < min(MIN_MEASURE_S, course.measure_s) / 2:
@@ -148,7 +152,11 @@ class Shuttle(Meter):
         self._far_enough_m, self._track = far_enough_m, []
         self._commanded_m_s = self.limits.commanded_speed_m_s(gait)
         self._stopping_s = REACTION_S + halt_s(self._commanded_m_s) / 2
-        self._finished_s = None
+        self._finished_s, self._frozen = None, False
+
+    def _check_not_frozen(self) -> None:
+        if self._frozen:
+            raise Abort(FROZEN, stop=True)
 
     def _is_in_place(self) -> bool:
         """With room ahead, and lying along the runway."""
@@ -175,8 +183,10 @@ class Shuttle(Meter):
             return
         first_rad = runway.heading_error_rad(homeward, backward)
 
-        def turning(_elapsed_s: float) -> Steering:
+        def turning(elapsed_s: float) -> Steering:
             runway.look()
+            if runway.is_frozen(elapsed_s):
+                raise Abort(FROZEN, stop=True)
             error_rad = runway.heading_error_rad(homeward, backward)
             if abs(error_rad) > 2:  # facing away, either way round would do: keep to one
                 error_rad = math.copysign(error_rad, first_rad)
