@@ -1,8 +1,10 @@
 """A slow learner loses no trial, and two runs of one `[external]` config do not meet in silence."""
 
+import os
 import time
 
-from helpers import refusal, wait_for
+import psutil
+from helpers import free_port, refusal, wait_for
 
 from pgrobot import tune
 from pgrobot.optimizer.dispatch import LOST_AFTER_S
@@ -30,3 +32,8 @@ def test_a_second_run_of_one_config_is_told_of_the_first(start, tmp_path):
     start("tune", config, "--out", "first")
     wait_for((tmp_path / "began").exists)
     assert "Another run is walking" in refusal("tune", config, "--out", "second")
+
+
+def test_simulation_gives_way_to_other_programs(start):
+    controller = psutil.Process(start("controller", f"127.0.0.1:{free_port()}").pid)
+    wait_for(lambda: controller.nice() > min(os.nice(0), 18))

@@ -10,10 +10,13 @@ from helpers import answer, gait_of, model_of, pgrobot, refusal, wait_for
 from pgrobot import load_run
 from pgrobot.bridge.client import Client
 from pgrobot.controller.load import with_load
+from pgrobot.controller.meter import Meter
 from pgrobot.gait.compiled import Confirmation
 from pgrobot.gait.limits import GaitLimits
 from pgrobot.launch.compare import judge
+from pgrobot.launch.on_robot import walk_on_robot
 from pgrobot.launch.walked import Walked
+from pgrobot.trial.hardware import Hardware
 from pgrobot.trial.records import Measurement, Result
 
 FELL = Result(id=0, outcome="fell", walked_s=1)
@@ -128,3 +131,10 @@ def test_load_is_named_only_for_a_missed_deadline_on_a_busy_computer(monkeypatch
     monkeypatch.setattr(os, "getloadavg", lambda: (1000, 0, 0))
     assert "overloaded" in with_load(late) and with_load(with_load(late)) == with_load(late)
     assert with_load("a key was pressed") == "a key was pressed"
+
+
+def test_a_speed_that_only_the_meter_sees_is_held_to_the_bridges_limit(sim_bridge, monkeypatch):
+    monkeypatch.setattr(Meter, "figures", lambda *_: {"speed_m_s": 3.0})
+    gait, robot = gait_of("servodog", within_limits=True), model_of("servodog").robot
+    (result,) = walk_on_robot([gait], robot, sim_bridge(), Hardware(), keys=None)
+    assert result.outcome == "fell" and "max_body_speed_m_s" in result.reason

@@ -1,10 +1,14 @@
 """`controller`."""
 
 import argparse
+import os
 import sys
 from contextlib import ExitStack
 
 from pgrobot.cli.common import Answer, Commands, add_command, add_keys_option, count
+
+# Simulation fills every core, and must give way to a robot that this computer keeps alive.
+SIMULATION_NICENESS = 5
 
 
 def register(commands: Commands) -> None:
@@ -47,6 +51,7 @@ def _run(options: argparse.Namespace) -> Answer:
         else:
             from pgrobot.controller.simulated import SimulatedStation
 
+            os.nice(SIMULATION_NICENESS)
             station = SimulatedStation(options.threads)
         socket = stack.enter_context(connect(options.address, options.keys, MAX_MESSAGE_BYTES))
         controller = Controller(socket, station, sys.stdin.fileno() if options.child else None)

@@ -58,6 +58,8 @@ def _run(options: argparse.Namespace) -> Answer:
     if walked.speed_m_s is None and not walked.falls:
         raise PgrobotError(cut_short or f"No trial could be measured: {results[-1].reason}.")
     lines = [_headline(walked, WHERE[on]), *walked.remarks(turn_rad_s, target_m_s)]
+    reasons = {result.reason for result in results if result.outcome == "fell"}
+    lines += [f"Counted as a fall: {reason}." for reason in sorted(reasons - {"", "it fell over"})]
     if beyond := on_robot.beyond_steering(gait, turn_rad_s):
         lines.append(f"Simulation tried it, but {beyond}. A player or a robot keeps to that.")
     data = walked.model_dump() | {

@@ -3,6 +3,8 @@
 import os
 import re
 
+from pgrobot.bridge.load import BUSY_LOAD_PER_CORE
+
 # What the bridge and the controller call a deadline that was missed.
 LATE = re.compile("watchdog|went silent|loop stalled|fell behind|link .*was lost|echo the boot_id")
 
@@ -10,7 +12,7 @@ LATE = re.compile("watchdog|went silent|loop stalled|fell behind|link .*was lost
 def with_load(reason: str) -> str:
     """The reason for a stop or an abort, with this computer's load if that explains it."""
     load, cores = os.getloadavg()[0], os.cpu_count() or 1
-    if load <= cores or not LATE.search(reason) or "load average" in reason:
+    if load < BUSY_LOAD_PER_CORE * cores or not LATE.search(reason) or "load average" in reason:
         return reason
     return (
         f"{reason}, while this computer was overloaded (a load average of {load:.1f} on "

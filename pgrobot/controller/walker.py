@@ -14,6 +14,7 @@ from pgrobot.bridge.channel import LinkLost
 from pgrobot.bridge.client import Client, to_trace
 from pgrobot.bridge.protocol import CUT_THE_POWER, Report
 from pgrobot.bridge.suitability import lane_of
+from pgrobot.bridge.watches import too_fast
 from pgrobot.controller.limits import HealthLimits
 from pgrobot.controller.load import with_load
 from pgrobot.controller.meter import Abort, Guide, Meter, is_confirmed
@@ -65,7 +66,9 @@ class Walker:
         self._health = HealthLimits(meter.robot.spec.limits)
         self.is_stopped = False  # so that only `arm` lets it go on
         self.is_pausing = False  # which passes by itself
-        meter.suit(client.describe())
+        bridge = client.describe()
+        meter.suit(bridge)
+        self._most_m_s = bridge.limits.max_body_speed_m_s
         self._has_walked = False
         self._begun_id = ""  # the last walk that the bridge took on
 
@@ -105,10 +108,13 @@ class Walker:
             while report.outcome == "completed" and self._say(self.meter.question(report)):
                 self._stand_by(check_in)
             measurement = self._measure(report, trace, gait, course, duration_s)
+            reason = report.reason
+            if measurement and abs(measurement.speed_m_s) > self._most_m_s:  # unseen by the bridge
+                measurement, reason = None, too_fast(abs(measurement.speed_m_s), self._most_m_s)
             result = Result(
                 id=0,
                 outcome="completed" if measurement else "fell",
-                reason=report.reason,
+                reason=reason,
                 walked_s=self._walked_s,
                 measurement=measurement,
             )

@@ -9,4 +9,7 @@ try:
 except ImportError as error:
     raise UserError(f"The camera needs OpenCV ({error}). {INSTALL}") from None
 
+# One core is left for the messages that keep a robot walking.
+cv2.setNumThreads(max(1, cv2.getNumberOfCPUs() - 1))
+
 __all__ = ["cv2"]
