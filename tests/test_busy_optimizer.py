@@ -1,4 +1,4 @@
-"""A slow learner loses no trial, and two runs of one `[external]` config do not meet in silence."""
+"""A busy optimizer loses no trial, and two runs of one `[external]` config do not meet in silence."""
 
 import os
 import time
@@ -7,20 +7,21 @@ import psutil
 from helpers import free_port, refusal, wait_for
 
 from pgrobot import tune
-from pgrobot.optimizer.dispatch import LOST_AFTER_S
-from pgrobot.optimizer.experiment import Experiment
+from pgrobot.controller.physical import OPTIMIZER_SILENCE_S
+from pgrobot.optimizer.dispatch import Dispatcher
 
 
 def test_a_trial_waits_for_an_optimizer_that_was_busy(sim_bridge, monkeypatch):
-    orders, delays_s = Experiment.orders, [LOST_AFTER_S + 0.5, 0]
+    give = Dispatcher._give
 
-    def slow_orders(experiment):
-        time.sleep(delays_s.pop() if delays_s else 0)
-        return orders(experiment)
+    def give_slowly(*arguments):
+        time.sleep(2 * OPTIMIZER_SILENCE_S)
+        give(*arguments)
+        time.sleep(2 * OPTIMIZER_SILENCE_S)
 
-    monkeypatch.setattr(Experiment, "orders", slow_orders)
-    tuned = tune("servodog", bridges=[sim_bridge()], trials=8, out="run", quiet=True)
-    assert tuned.aborts == 0 and tuned.trials > 2
+    monkeypatch.setattr(Dispatcher, "_give", give_slowly)
+    tuned = tune("servodog", bridges=[sim_bridge()], trials=2, out="run", quiet=True)
+    assert (tuned.trials, tuned.aborts) == (2, 0)
 
 
 def test_a_second_run_of_one_config_is_told_of_the_first(start, tmp_path):
