@@ -1,4 +1,4 @@
-"""A busy optimizer loses no trial, and two runs of one `[external]` config do not meet in silence."""
+"""A busy optimizer loses no trial, and a second run of one `[external]` config is told so."""
 
 import os
 import time
