@@ -105,9 +105,12 @@ def test_the_search_moves_away_from_gaits_that_cannot_be_measured(tmp_path):
     assert np.mean(searched[len(searched) // 2 :]) < 0.3
 
 
-def test_steering_is_held_below_the_turn_that_topples_the_gait(tmp_path):
+@pytest.mark.parametrize("beyond", [None, {"speed_m_s": 0.02}])
+def test_steering_is_held_below_the_turn_that_topples_or_stalls_the_gait(tmp_path, beyond):
     def walk(request, is_start):
-        return {"speed_m_s": 0.2 if is_start else 0.3} if request.course.turn_rad_s > -0.2 else None
+        return (
+            {"speed_m_s": 0.2 if is_start else 0.3} if request.course.turn_rad_s > -0.2 else beyond
+        )
 
     summary = simulated(tmp_path, walk)
     gait = Gait.load(tmp_path / "run")

@@ -59,7 +59,7 @@ def _figures(tuned: Tuned, figures: Measurement | None) -> Iterator[str]:
 
 def _turning(tuned: Tuned) -> Iterator[str]:
     if tuned.steer_rad_s == 0:
-        yield "Steer   not at all: it fell in the gentlest turn, or no trials were left for turns"
+        yield "Steer   not at all: it failed the gentlest turn, or no trials were left for turns"
     elif tuned.steer_rad_s is not None:
         where = "" if tuned.on == "simulation" else ", going by the robot's model"
         yield f"Steer   up to {tuned.steer_rad_s:g} rad/s either way{where}"

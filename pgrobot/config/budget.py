@@ -77,7 +77,7 @@ def share_out(
         confirm_trials = max(confirm_trials, min(confirm.trials, PAIRS_TO_PROVE))
     turn_trials = scaled(turn_trials)
     turning_trials = turn_courses * turn_trials
-    if turning_trials > MOST_FOR_CHECKS * trials:  # turns then get only what is left over
+    if scale < 1 and turning_trials > MOST_FOR_CHECKS * trials:  # turns get what is left over
         turning_trials = 0
     finalist_trials = int(finalist_trials * scale)
     attempts = attempts if finalist_trials or scale == 1 else 1

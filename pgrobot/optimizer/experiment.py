@@ -158,8 +158,8 @@ class Experiment:
 
     def _after_turn(self, trials: list[Trial], walked: list[Tally]) -> None:
         assert self._state.turns is not None
-        stayed_up = all(trial.result.outcome == "completed" for trial in trials)
-        self._turn(self._state.turns.after(stayed_up), trials[0].request.parameters)
+        ladder = self._state.turns.after(trial.result for trial in trials)
+        self._turn(ladder, trials[0].request.parameters)
 
     def _search_or_select(self, speed_m_s: float) -> None:
         plan, budget, learner = self._plan, self._plan.budget, self._learner
@@ -213,7 +213,8 @@ class Experiment:
         (gait,) = plan.compiler(self._run.robot_model.robot).compile([result.parameters])
         if plan.hardware:  # a turn would leave the runway, and the limit is found by falling
             return self._finish(modelled_steer_rad_s(self._run.robot_model, gait))
-        return self._turn(TurnLadder(max_turn_rad_s=gait.max_turn_rad_s), result.parameters)
+        ladder = TurnLadder(max_turn_rad_s=gait.max_turn_rad_s, speed_m_s=result.speed_m_s)
+        return self._turn(ladder, result.parameters)
 
     def _turn(self, ladder: TurnLadder, gait: dict[str, float]) -> None:
         budget, round = self._plan.budget, self._state.round + 1

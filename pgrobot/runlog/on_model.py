@@ -9,7 +9,7 @@ from pgrobot.simulation.herd import silence_warnings
 from pgrobot.simulation.model import RobotModel
 from pgrobot.simulation.tape import measure
 from pgrobot.simulation.walk import walk
-from pgrobot.trial.records import Course, Measurement, draw_worlds, typical_world
+from pgrobot.trial.records import Course, Measurement, Result, draw_worlds, typical_world
 
 TURN_WORLDS = 4
 
@@ -18,15 +18,15 @@ def modelled_steer_rad_s(robot_model: RobotModel, gait: Gait) -> float:
     """The fastest turn, either way, that the gait may be steered into, going by the model."""
     silence_warnings()
     worlds = draw_worlds(robot_model.spec.worlds, TURN_WORLDS, np.random.default_rng(0))
-    straight = long_course(robot_model.robot, gait.ramp_s, TURN_MEASURE_S)
-    ladder = TurnLadder(max_turn_rad_s=gait.max_turn_rad_s)
+    own = long_course(robot_model.robot, gait.ramp_s, TURN_MEASURE_S, gait.turn_rad_s)
+
+    def results(course: Course) -> list[Result]:
+        return [each.result for each in walk(robot_model, [gait] * len(worlds), worlds, course)]
+
+    speed_m_s = float(np.median([result.speed_m_s or 0.0 for result in results(own)]))
+    ladder = TurnLadder(max_turn_rad_s=gait.max_turn_rad_s, speed_m_s=speed_m_s)
     while not ladder.settled:
-        walks = (
-            each
-            for course in ladder.courses(straight)
-            for each in walk(robot_model, [gait] * len(worlds), worlds, course)
-        )
-        ladder = ladder.after(all(each.result.outcome == "completed" for each in walks))
+        ladder = ladder.after(each for course in ladder.courses(own) for each in results(course))
     return ladder.steer_rad_s
 
 

@@ -1,20 +1,25 @@
 """Finds how fast a gait can be steered, by bisecting a ladder of turn rates."""
 
+from collections.abc import Iterable
 from typing import Self
 
 from pgrobot.files import Record
-from pgrobot.trial.records import Course
+from pgrobot.trial.objective import CRAWL_M_S
+from pgrobot.trial.records import Course, Result
 
 RUNG_SHARES = (0.0, *(2.0**power for power in range(-6, 1)))  # of the most that the legs can turn
 MARGIN = 0.75  # of the rung that held, since a steer comes suddenly and the trials are few
 TURN_MEASURE_S = 6.0
+# A gait that never gets going in a turn stays up, but shows nothing of a steer at full speed.
+KEPT_SPEED_SHARE = 0.8
 
 
 class TurnLadder(Record):
     """The state of the search. Walk `courses`, call `after`, and repeat until `settled`."""
 
     max_turn_rad_s: float
-    held: int = 0  # the highest rung at which every trial stayed up
+    speed_m_s: float  # of the gait when it is not steered
+    held: int = 0  # the highest rung at which every trial stayed up and kept its speed
     failed: int = len(RUNG_SHARES)  # the lowest at which one did not
 
     @property
@@ -36,9 +41,14 @@ class TurnLadder(Record):
             for way in (1, -1)
         ]
 
-    def after(self, stayed_up: bool) -> Self:
-        """The state once the next rung has been walked."""
-        return self.model_copy(update={"held" if stayed_up else "failed": self._next})
+    def after(self, results: Iterable[Result]) -> Self:
+        """The state once the next rung has been walked, with these results."""
+        least_m_s = KEPT_SPEED_SHARE * abs(self.speed_m_s) - CRAWL_M_S
+        held = all(
+            result.measurement is not None and abs(result.measurement.speed_m_s) >= least_m_s
+            for result in results
+        )
+        return self.model_copy(update={"held" if held else "failed": self._next})
 
     @property
     def _next(self) -> int:
