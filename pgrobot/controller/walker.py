@@ -110,7 +110,8 @@ class Walker:
             measurement = self._measure(report, trace, gait, course, duration_s)
             reason = report.reason
             if measurement and abs(measurement.speed_m_s) > self._most_m_s:  # unseen by the bridge
-                measurement, reason = None, too_fast(abs(measurement.speed_m_s), self._most_m_s)
+                reason = too_fast(abs(measurement.speed_m_s), self._most_m_s)
+                measurement = None
             result = Result(
                 id=0,
                 outcome="completed" if measurement else "fell",
