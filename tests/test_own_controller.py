@@ -162,3 +162,20 @@ def test_failing_trials_score_nothing_and_stop_the_run_until_it_is_mended(own, e
 def test_a_mistaken_config_is_refused_before_any_trial(own, tmp_path, external, parameters, cause):
     assert cause in refusal("tune", own(external, parameters), "--out", "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_a_region_of_nan_is_searched_around_and_a_dead_robot_ends_the_run(own):
+    config = own('function = "patchy.py:walk"', "[parameters]\n" + "".join(
+        f"{name} = {{ start = 0.5, low = 0, high = 1 }}\n" for name in "ab"
+    ))  # fmt: skip
+    config.with_name("patchy.py").write_text(
+        "import itertools, os\n"
+        "walks = itertools.count()\n"
+        "def walk(p):\n"
+        "    dead = next(walks) > 12 and not os.path.exists('mended')\n"
+        "    return float('nan') if dead or p['a'] > 0.51 else p['a'] + p['b']\n"
+    )
+    assert "of the starting gait failed" in refusal("tune", config, "--out", "run")
+    config.with_name("mended").touch()
+    tuned = answer("resume", "run")
+    assert tuned["best_speed_m_s"] > 1.1 and tuned["parameters"]["a"] <= 0.51

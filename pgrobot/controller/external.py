@@ -73,10 +73,11 @@ class ExternalStation:
                 result = Result(
                     id=request.id, outcome="aborted", reason=f"{abort!s:.2000}", walked_s=0
                 )
-                self._failures += 1
+                self._failures += not request.exploring  # the search moves away from such a gait
             if self._failures == FAILURES_IN_A_ROW:
                 raise UserError(
-                    f"{FAILURES_IN_A_ROW} trials in a row failed; in the last, {result.reason}. "
+                    f"{FAILURES_IN_A_ROW} trials of the starting gait failed in a row; in the "
+                    f"last, {result.reason}. "
                     f"Mend that, or [external] in {self._path}, then use `pgrobot resume`."
                 )
             yield Results(run=work.run, results=[result])

@@ -200,7 +200,8 @@ class Walker:
             reply = client.as_owner(
                 "walk",
                 trial_id=trial_id,
-                gait=gait.model_dump(),
+                # The meter steers, with the legs' full authority; and any bridge knows these keys.
+                gait=gait.model_dump(exclude={"turn_rad_s": True, "confirmed": {"steer_rad_s"}}),
                 run_up_s=run_up_s,
                 duration_s=duration_s,
                 **({"attended": True} if self.meter.attended else {}),

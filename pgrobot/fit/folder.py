@@ -8,6 +8,7 @@ from pathlib import Path
 
 import tomlkit
 
+from pgrobot.config.plan import aimed_speed_m_s
 from pgrobot.errors import UserError
 from pgrobot.files import writing
 from pgrobot.fit.result import Value
@@ -88,7 +89,10 @@ def _config(run: Run, robot_model: RobotModel) -> str:
             bounded.update(start=start, low=parameter.low, high=parameter.high)
     document["parameters"] = table
     objective = plan.objective
-    if objective.max_speed_m_s == GaitLimits(robot_model.robot).body_speed_m_s:
+    if objective.max_speed_m_s in (
+        GaitLimits(robot_model.robot).body_speed_m_s,
+        aimed_speed_m_s(robot_model.robot),
+    ):
         objective = objective.model_copy(update={"max_speed_m_s": None})  # it follows the limit
     for key, settings in [("objective", objective), ("hardware", plan.hardware)]:
         if settings and (changed := settings.model_dump(mode="json", exclude_defaults=True)):

@@ -12,6 +12,7 @@ from pgrobot.runlog.writer import RunWriter
 from pgrobot.trial.records import Request, Result
 
 REPEATS_OF_A_TRAVERSAL = 3
+REPEATS_OF_AN_OWN_SEARCH = 1
 
 log = logging.getLogger(__name__)
 
@@ -106,14 +107,17 @@ class RobotDispatcher(Dispatcher):
         """The same trial under a new id, unless it keeps failing or the budget is spent."""
         traversal = order.slot, order.request.course.homeward
         self._repeats[traversal] += 1
-        if self._repeats[traversal] > REPEATS_OF_A_TRAVERSAL or not self._has_room(order, 1):
+        # Where a user's controller fails on a gait twice, the gait is the likely cause.
+        searching = self._run.plan.external_config and order.purpose == "search"
+        most = REPEATS_OF_AN_OWN_SEARCH if searching else REPEATS_OF_A_TRAVERSAL
+        if self._repeats[traversal] > most or not self._has_room(order, 1):
             return []
         request = order.request.model_copy(update={"id": self._run.asked()})
         return [order.model_copy(update={"request": request})]
 
     def _has_room(self, beside: Order, trials: int) -> bool:
         budget = self._run.plan.budget
-        reserved = budget.confirm_trials if beside.purpose == "search" else 0
+        reserved = budget.look_trials if beside.purpose == "search" else 0
         return self._run.asked() + trials + reserved <= budget.trials
 
     def _count(self, name: str, order: Order, result: Result) -> None:

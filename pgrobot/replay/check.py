@@ -98,7 +98,7 @@ def _best_file_faults(run: Run, summary: Summary) -> list[str]:
     except UserError as error:
         return [str(error)]
     (gait,) = run.plan.compiler(run.robot_model.robot).compile([summary.parameters])
-    expected = gait.model_dump(exclude={"confirmed"})
+    expected = gait.model_dump(exclude={"confirmed", "turn_rad_s"})  # older files lack the turn
     keys = [key for key, value in expected.items() if stored[key] != value]
     confirmed = stored["confirmed"] or {}
     if (confirmed.get("on"), confirmed.get("speed_m_s")) != (summary.on, summary.best_speed_m_s):
