@@ -14,12 +14,12 @@ def take_priority() -> None:
             os.setpriority(os.PRIO_PROCESS, 0, niceness)
 
 
-def with_load(reason: str) -> str:
+def with_load(reason: str, computer: str = "the bridge's computer") -> str:
     """The reason why something came late, with this computer's load if that could explain it."""
     load, cores = os.getloadavg()[0], os.cpu_count() or 1
     if load < BUSY_LOAD_PER_CORE * cores:
         return reason
     return (
-        f"{reason}, while the bridge's computer was overloaded (a load average of {load:.1f} on "
+        f"{reason}, while {computer} was overloaded (a load average of {load:.1f} on "
         f"{cores} cores); close other programs"
     )

@@ -17,6 +17,7 @@ def summary_lines(tuned: Tuned) -> list[str]:
     lines = [*_start(tuned), *_best(tuned), *_turning(tuned)]
     lines.append(
         f"Trials  {tuned.trials}, of which {tuned.falls} fell"
+        + " or were halted as too fast" * bool(tuned.falls and tuned.on.endswith("robot"))
         + f" and {tuned.aborts} were aborted" * bool(tuned.aborts)
     )
     if shoved := tuned.shoved:

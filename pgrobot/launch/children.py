@@ -55,7 +55,7 @@ class Children:
                 _hang_up(process)
                 self._processes[place] = self._start(self._arguments[place])
 
-    def press_enter(self, key: str) -> None:
+    def press(self, key: str) -> None:
         """Pass on Enter, or a key of a number that is being entered."""
         for process in self._processes:
             assert process.stdin is not None

@@ -214,7 +214,7 @@ def _serve(run: RunWriter, socket: Socket, processes: _Processes) -> Summary:
     with ExitStack() as stack:
         children = stack.enter_context(Children(arguments))
         if bridges:
-            stack.enter_context(watching_keys(bridges, keys, children.press_enter))
+            stack.enter_context(watching_keys(bridges, keys, children.press))
         display = None if processes.quiet else stack.enter_context(Display())
 
         def watch(progress: Progress) -> None:
