@@ -19,12 +19,12 @@ import numpy as np
 from go2_referee import refereed, tune
 
 from pgrobot.gait.parameters import columns
-from pgrobot.launch.prepare import Wish, prepare
+from pgrobot.simulation.batch import silence_warnings
 from pgrobot.simulation.bundle import unbundle
-from pgrobot.simulation.herd import silence_warnings
 from pgrobot.simulation.model import RobotModel
 from pgrobot.simulation.walk import walk
 from pgrobot.trial.records import Course, draw_worlds
+from pgrobot.tuning.prepare import RunOptions, prepare
 
 GOAL_M_S, POPULATION, WIDTH, TRIAL_S, PATIENCE_S = 4.0, 16, 0.1, 12.0, 240
 
@@ -56,7 +56,7 @@ def holds(referee: Path, gait: Path) -> bool:
 
 
 def pycma_s(referee: Path, model_path: Path, seed: int, folder: Path) -> float:
-    plan, files = prepare(Wish("go2"))
+    plan, files = prepare(RunOptions("go2"))
     model = on_makers_model(unbundle(files, folder), model_path, folder)
     compiler, rng = plan.compiler(model.robot), np.random.default_rng(seed)
     start, low, high = columns(plan.parameters)

@@ -11,12 +11,12 @@ import statistics
 from collections import Counter
 from pathlib import Path
 
+from pgrobot.analysis.compare import judge, simulated_pairs
+from pgrobot.analysis.trial import robot_of
 from pgrobot.cli.compare import SIMULATED_PAIRS
-from pgrobot.config.file import Confirm
 from pgrobot.gait.compiled import Gait
-from pgrobot.launch.compare import judge, simulated_pairs
-from pgrobot.launch.trial import robot_of
 from pgrobot.simulation.model import RobotModel
+from pgrobot.tuning.config.file import Confirm
 
 GAIN = 1.05
 CALIBRATION_PAIRS, CALIBRATION_SEED = 48, 10**9

@@ -24,7 +24,7 @@ from helpers import COMMAND, answer, wait_for
 from test_drivers import FAULTS, LIMP
 
 from pgrobot.bridge.protocol import CUT_THE_POWER
-from pgrobot.runlog.reader import Run
+from pgrobot.tuning.runlog.reader import Run
 
 ATTEMPTS = 3  # on a busy machine, something else may stop the robot first
 

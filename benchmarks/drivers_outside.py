@@ -29,9 +29,9 @@ from emulators.live import Live
 from emulators.namespace import is_in_a_namespace, run_in_a_namespace
 from helpers import ROOT, answer, free_port, gait_of, model_of, wait_for
 
+from pgrobot.analysis.trial import simulate_gait
 from pgrobot.drivers.petoi_link import QUIET
 from pgrobot.drivers.petoi_skill import FRAME_S, Bittle, command
-from pgrobot.launch.trial import simulate_gait
 
 SLOWER = 6
 GO2_START = """

@@ -14,11 +14,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pgrobot.config.external import ExternalConfig, external_plan
-from pgrobot.optimizer.experiment import Experiment
-from pgrobot.runlog.records import Order, Summary
-from pgrobot.runlog.writer import RunWriter, create_run
 from pgrobot.trial.records import Measurement, Result
+from pgrobot.tuning.config.external import ExternalConfig, external_plan
+from pgrobot.tuning.optimizer.experiment import Experiment
+from pgrobot.tuning.runlog.records import Order, Summary
+from pgrobot.tuning.runlog.writer import RunWriter, create_run
 
 START = {"stride": 0.5, "lift": 0.5}
 SPEED_M_S, NOISE_SHARE = 0.5, 0.03

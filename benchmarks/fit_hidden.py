@@ -19,8 +19,8 @@ from typing import Any
 import tomlkit
 from hidden_robots import Hidden, bridge_for, hidden_robot, pgrobot
 
-from pgrobot.config.file import bundled_configs
 from pgrobot.files import read_table
+from pgrobot.tuning.config.file import bundled_configs
 
 PARTS = ("walk", "fit", "tune", "compare")
 TUNE_SEEDS = 3  # the original model is the same for all robots, so its tunes are shared

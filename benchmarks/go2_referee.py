@@ -21,7 +21,7 @@ import psutil
 from mujoco.batch import Batch
 
 from pgrobot import GaitPlayer
-from pgrobot.simulation.herd import usable_cores
+from pgrobot.simulation.batch import usable_cores
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from helpers import COMMAND, gait_of

@@ -19,7 +19,7 @@ from typing import Any
 
 import mujoco
 
-from pgrobot.importer.document import Document
+from pgrobot.bringup.importer.document import Document
 from pgrobot.robot.geometry import GRAVITY_M_S2
 from pgrobot.simulation.model import RobotModel
 

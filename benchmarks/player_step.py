@@ -6,8 +6,8 @@ import time
 import numpy as np
 
 from pgrobot import GaitPlayer
-from pgrobot.gait.parameters import trot_parameters
-from pgrobot.gait.trot import TrotCompiler
+from pgrobot.gait.trot.compiler import TrotCompiler
+from pgrobot.gait.trot.parameters import trot_parameters
 from pgrobot.robot.spec import bundled_robots
 from pgrobot.simulation.model import RobotModel
 from pgrobot.stepwise.feedback import FeedbackLearner, FeedbackOptions

@@ -19,15 +19,15 @@ import tomlkit
 from fit_hidden import kept
 from hidden_robots import Hidden, bridge_for, hidden_robot, pgrobot
 
-from pgrobot.config.file import bundled_configs
 from pgrobot.files import read_table
 from pgrobot.gait.parameters import columns
 from pgrobot.learn import make_learner
-from pgrobot.runlog.reader import Run
 from pgrobot.simulation import walk as walking
+from pgrobot.simulation.batch import RobotBatch, silence_warnings
 from pgrobot.simulation.flaws import Flaws
-from pgrobot.simulation.herd import Herd, silence_warnings
 from pgrobot.simulation.model import VOLTAGE_SLOT
+from pgrobot.tuning.config.file import bundled_configs
+from pgrobot.tuning.runlog.reader import Run
 
 GOAL = 0.9  # of the attainable speed
 LONG_TUNE = {"width": 0.06, "final_width": 0.015, "step": 2}
@@ -73,7 +73,7 @@ class Truth:
         self._world, self._flaws = flaws.world(self._model.robot), flaws.deviation(self._model)
         peak_nm = self._model.spec.per_joint("peak_torque_nm")
 
-        class SaggingHerd(Herd):
+        class SaggingHerd(RobotBatch):
             def advance(self, targets_rad, ids):
                 motion = super().advance(targets_rad, ids)
                 loads = (np.abs(motion.torques_nm) / peak_nm).mean(axis=(1, 2))
@@ -81,7 +81,7 @@ class Truth:
                 volts[ids] = flaws.voltage_share(1.0, loads)[:, None]
                 return motion
 
-        self._herd = SaggingHerd
+        self._robots = SaggingHerd
 
     def results(self, gaits: list[dict[str, float]], step_s: float, seed: int = 0) -> list:
         compiled = self.plan.compiler(self._model.robot).compile(gaits)
@@ -89,7 +89,7 @@ class Truth:
             self._world.model_copy(update={"noise_seed": seed + n}) for n in range(len(gaits))
         ]
         course = self.plan.confirm_course.model_copy(update={"step_s": step_s})
-        with mock.patch.object(walking, "Herd", self._herd):
+        with mock.patch.object(walking, "RobotBatch", self._robots):
             walks = walking.walk(
                 self._model,
                 compiled,

@@ -17,11 +17,11 @@ import numpy as np
 
 import pgrobot
 from pgrobot.gait.compiled import Gait
-from pgrobot.runlog.reader import Run
-from pgrobot.simulation.herd import silence_warnings
+from pgrobot.simulation.batch import silence_warnings
 from pgrobot.simulation.simulator import repeat
 from pgrobot.stepwise.estimators import ESTIMATORS
 from pgrobot.trial.records import draw_worlds
+from pgrobot.tuning.runlog.reader import Run
 
 FRESH_SEED = [2024, 7, 1]  # a run's own seeds have two parts
 CALM_WORLDS = 16

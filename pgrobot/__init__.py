@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pgrobot.analysis.replay.data import load_run
     from pgrobot.errors import PgrobotError, UserError
     from pgrobot.gait.player import GaitPlayer
-    from pgrobot.launch.tune import resume, tune
     from pgrobot.learn import make_learner
-    from pgrobot.replay.data import load_run
+    from pgrobot.tuning.tune import resume, tune
 
 __all__ = ["GaitPlayer", "PgrobotError", "UserError", "load_run", "make_learner", "resume", "tune"]
 
@@ -17,10 +17,10 @@ _HOMES = {
     "GaitPlayer": "pgrobot.gait.player",
     "PgrobotError": "pgrobot.errors",
     "UserError": "pgrobot.errors",
-    "load_run": "pgrobot.replay.data",
+    "load_run": "pgrobot.analysis.replay.data",
     "make_learner": "pgrobot.learn",
-    "resume": "pgrobot.launch.tune",
-    "tune": "pgrobot.launch.tune",
+    "resume": "pgrobot.tuning.tune",
+    "tune": "pgrobot.tuning.tune",
 }
 
 

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from pgrobot.measure.lens import Lens
+from pgrobot.measure.vision.lens import Lens
 
 LENS = Lens(
     width_px=1280,

@@ -8,8 +8,8 @@ from xml.etree.ElementTree import Element, SubElement
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pgrobot.importer.job import import_robot
-from pgrobot.importer.motors import Figures
+from pgrobot.bringup.importer.job import import_robot
+from pgrobot.bringup.importer.motors import Figures
 
 CORNERS = {
     "front_left": (1, 1),

@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 
 from pgrobot.bridge.channel import Channel
-from pgrobot.gait.parameters import trot_parameters
-from pgrobot.gait.trot import TrotCompiler
+from pgrobot.gait.trot.compiler import TrotCompiler
+from pgrobot.gait.trot.parameters import trot_parameters
 
 ROOT = Path(__file__).parents[1]
 PATIENCE_S = 300

@@ -7,11 +7,11 @@ import pytest
 from helpers import ROOT, free_port, pgrobot, wait_for_bridge
 
 from pgrobot.cli import build_parser
-from pgrobot.config.file import Config
-from pgrobot.gait.parameters import further_parameters, trot_parameters
-from pgrobot.launch.prepare import Wish, prepare
+from pgrobot.gait.trot.parameters import further_parameters, trot_parameters
 from pgrobot.robot.spec import RobotSpec
 from pgrobot.simulation.model import RobotModel
+from pgrobot.tuning.config.file import Config
+from pgrobot.tuning.prepare import RunOptions, prepare
 
 PAGES = [ROOT / "README.md", ROOT / "hardware" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 COMMANDS = build_parser()._subparsers._group_actions[0].choices
@@ -65,7 +65,7 @@ def test_the_configs_shown_are_valid(tmp_path):
     shown += ['robot = "go2"\n' + text for text in blocks("docs/config.md", "toml")]
     for text in shown:
         (tmp_path / "shown.toml").write_text(text)
-        assert prepare(Wish("shown.toml"))[0].budget.updates
+        assert prepare(RunOptions("shown.toml"))[0].budget.updates
 
 
 def keys_of(model, skipped=()):

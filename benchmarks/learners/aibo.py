@@ -13,7 +13,7 @@ from pathlib import Path
 import tomlkit
 
 import pgrobot
-from pgrobot.config.file import bundled_configs
+from pgrobot.tuning.config.file import bundled_configs
 
 # Trials for each gait, and the overrides.
 WAYS = {

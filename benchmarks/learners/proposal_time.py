@@ -11,14 +11,14 @@ import time
 import numpy as np
 
 from pgrobot.gait.parameters import columns
-from pgrobot.launch.prepare import Wish, prepare
 from pgrobot.simulation.model import RobotModel
+from pgrobot.tuning.prepare import RunOptions, prepare
 
 ROUNDS = 40
 
 
 def main() -> None:
-    plan, _ = prepare(Wish("go2", overrides={"learner": "critic", "within_limits": True}))
+    plan, _ = prepare(RunOptions("go2", overrides={"learner": "critic", "within_limits": True}))
     robot, rng = RobotModel.load("go2").robot, np.random.default_rng(0)
     start, low, high = columns(plan.parameters)
 

@@ -6,15 +6,15 @@ from typing import Protocol
 import numpy as np
 
 from pgrobot.arrays import Flags, Floats
-from pgrobot.config.file import Search, load_config
-from pgrobot.config.plan import make_plan
 from pgrobot.gait.parameters import columns
-from pgrobot.gait.trot import TrotCompiler
-from pgrobot.simulation.herd import silence_warnings
+from pgrobot.gait.trot.compiler import TrotCompiler
+from pgrobot.simulation.batch import silence_warnings
 from pgrobot.simulation.model import RobotModel
 from pgrobot.simulation.walk import walk
 from pgrobot.trial.objective import Objective
 from pgrobot.trial.records import Course, Result, World, draw_worlds
+from pgrobot.tuning.config.file import Search, load_config
+from pgrobot.tuning.config.plan import make_plan
 
 RAMP_S, RUN_UP_S, MEASURE_S = 1.0, 1.3, 2.0
 METER_NOISE = 0.03  # of the score

@@ -9,9 +9,9 @@ from typing import Any, Self
 
 import zmq
 
+from pgrobot.bridge.link.address import endpoint
+from pgrobot.bridge.link.sockets import Socket, connect, send, waiting
 from pgrobot.errors import UserError
-from pgrobot.link.address import endpoint
-from pgrobot.link.sockets import Socket, connect, send, waiting
 
 MAX_REPLY_BYTES = 32_000_000
 PATIENCE_S = 3.0

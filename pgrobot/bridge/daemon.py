@@ -20,14 +20,14 @@ import zmq
 from pgrobot.bridge import supervisor
 from pgrobot.bridge.driver import Driver, driver_class, driver_options
 from pgrobot.bridge.gate import Gate
+from pgrobot.bridge.link.accounts import sender_id, user_id
+from pgrobot.bridge.link.sockets import Socket, bound_address, listen, send, waiting_frames
 from pgrobot.bridge.load import take_priority, with_load
 from pgrobot.bridge.protocol import CUT_THE_POWER, MAX_REQUEST_BYTES, State
 from pgrobot.bridge.store import Store
 from pgrobot.bridge.supervisor import Charge, Supervision
 from pgrobot.errors import PgrobotError, UserError
 from pgrobot.files import try_lock, writing
-from pgrobot.link.accounts import sender_id, user_id
-from pgrobot.link.sockets import Socket, bound_address, listen, send, waiting_frames
 from pgrobot.robot.spec import find_spec
 
 HEARTBEAT_S = 0.02

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pgrobot.bridge.link.address import endpoint
 from pgrobot.bridge.protocol import Description, Sense
 from pgrobot.errors import UserError
 from pgrobot.gait.compiled import Gait
 from pgrobot.gait.limits import halt_s
-from pgrobot.link.address import endpoint
 from pgrobot.robot.geometry import Robot
 from pgrobot.robot.spec import Limits, RobotSpec
 from pgrobot.trial.hardware import MIN_MEASURE_S, Hardware, Lane

@@ -1,1 +1,1 @@
-"""`doctor` and `calibrate`: from a robot in pieces to one that the bridge will arm."""
+"""Getting a robot ready: import its model, calibrate it, and check it and its meter."""

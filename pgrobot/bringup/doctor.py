@@ -59,8 +59,8 @@ def _meter(config: str | None, lane: str | None, keys: Path | None) -> Iterator[
         cameras = ", ".join(present("video*")) or "none is plugged in"
         yield Finding("camera", "ok", f"{cameras}; --config tries the one that a config names")
         return
-    from pgrobot.config.file import load_config
-    from pgrobot.launch.meter import open_meter
+    from pgrobot.bringup.meter import open_meter
+    from pgrobot.tuning.config.file import load_config
 
     hardware = load_config(config)[0].hardware
     if not hardware.shuttles:

@@ -69,7 +69,7 @@ def _check_output(path: Path, suffix: str) -> None:
 
 
 def _tags(options: argparse.Namespace) -> Answer:
-    from pgrobot.launch.meter import write_tags
+    from pgrobot.bringup.meter import write_tags
 
     _check_output(options.out, ".pdf")
     ids = write_tags(options.config, options.out)
@@ -79,8 +79,8 @@ def _tags(options: argparse.Namespace) -> Answer:
 
 def _lens(options: argparse.Namespace) -> Answer:
     from pgrobot.files import write_whole
-    from pgrobot.measure.calibrate import BoardViews
-    from pgrobot.measure.sources import open_frames
+    from pgrobot.measure.vision.calibrate import BoardViews
+    from pgrobot.measure.vision.sources import open_frames
     from pgrobot.trial.camera_settings import parse_source
 
     _check_output(options.out, ".json")
@@ -107,7 +107,7 @@ def _lens(options: argparse.Namespace) -> Answer:
 
 
 def _measure(options: argparse.Namespace) -> Answer:
-    from pgrobot.launch.meter import open_meter, save_picture, watch
+    from pgrobot.bringup.meter import open_meter, save_picture, watch
 
     if options.picture:
         _check_output(options.picture, ".png")

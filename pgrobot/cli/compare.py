@@ -9,7 +9,7 @@ from pgrobot.cli.common import WHERE, Answer, Commands, add_bridge_options, add_
 from pgrobot.cli.replay import number
 
 if TYPE_CHECKING:
-    from pgrobot.launch.compare import Verdict
+    from pgrobot.analysis.compare import Verdict
 
 SIMULATED_PAIRS, ROBOT_PAIRS = 16, 8
 
@@ -41,13 +41,13 @@ def register(commands: Commands) -> None:
 
 
 def _run(options: argparse.Namespace) -> Answer:
-    from pgrobot.config.file import Confirm
+    from pgrobot.analysis.compare import judge, simulated_pairs, walk_by_turns
+    from pgrobot.analysis.trial import robot_of, target_speed_of
+    from pgrobot.analysis.walked import Walked
     from pgrobot.gait.compiled import Gait
-    from pgrobot.launch.compare import judge, simulated_pairs, walk_by_turns
-    from pgrobot.launch.on_robot import describe, hardware_settings, venue
-    from pgrobot.launch.trial import robot_of, target_speed_of
-    from pgrobot.launch.walked import Walked
     from pgrobot.trial.hardware import Hardware
+    from pgrobot.tuning.config.file import Confirm
+    from pgrobot.tuning.on_robot import describe, hardware_settings, venue
 
     paths = [options.a.expanduser(), options.b.expanduser()]
     gaits, on = [Gait.load(path) for path in paths], "simulation"

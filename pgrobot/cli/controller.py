@@ -26,30 +26,30 @@ def register(commands: Commands) -> None:
 
 
 def _run(options: argparse.Namespace) -> Answer:
-    from pgrobot.controller.loop import Controller, Station
-    from pgrobot.link.sockets import connect
-    from pgrobot.messages import MAX_MESSAGE_BYTES
+    from pgrobot.bridge.link.sockets import connect
+    from pgrobot.tuning.controller.loop import Controller, Station
+    from pgrobot.tuning.messages import MAX_MESSAGE_BYTES
 
     with ExitStack() as stack:
         station: Station
         if options.bridge:
-            from pgrobot.controller.physical import PhysicalStation
-            from pgrobot.launch.keyboard import has_keyboard, watching_keys
+            from pgrobot.tuning.controller.physical import PhysicalStation
+            from pgrobot.tuning.keyboard import has_keyboard, watching_keys
 
             # The parent of a child has the keyboard, and passes the meter's keys on.
             station = PhysicalStation(options.bridge, options.keys, options.child or has_keyboard())
             if not options.child:
                 stack.enter_context(watching_keys([options.bridge], options.keys, station.press))
         elif options.cluster:
-            from pgrobot.controller.cluster import ClusterStation
+            from pgrobot.tuning.controller.cluster import ClusterStation
 
             station = ClusterStation(options.cluster)
         elif options.config:
-            from pgrobot.controller.external import ExternalStation
+            from pgrobot.tuning.controller.external import ExternalStation
 
             station = ExternalStation(options.config)
         else:
-            from pgrobot.controller.simulated import SimulatedStation
+            from pgrobot.tuning.controller.simulated import SimulatedStation
 
             os.nice(SIMULATION_NICENESS)
             station = SimulatedStation(options.threads)

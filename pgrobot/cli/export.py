@@ -38,7 +38,7 @@ def register(commands: Commands) -> None:
 
 
 def _run(options: argparse.Namespace) -> Answer:
-    from pgrobot.replay.destination import destination
+    from pgrobot.analysis.replay.destination import destination
 
     chosen, options.run = FORMATS[options.format], options.run.expanduser()
     for key in ("trial", "within_limits", "robot", "frame_s", "objective"):
@@ -55,9 +55,9 @@ def _run(options: argparse.Namespace) -> Answer:
 
 
 def _csv(options: argparse.Namespace, path: Path) -> Answer:
-    from pgrobot.export.sheet import trials_csv
+    from pgrobot.analysis.export.sheet import trials_csv
+    from pgrobot.analysis.replay.data import load_run
     from pgrobot.files import write_whole
-    from pgrobot.replay.data import load_run
 
     data = load_run(options.run, **dict(options.objective))
     write_whole(path, trials_csv(data))
@@ -65,10 +65,10 @@ def _csv(options: argparse.Namespace, path: Path) -> Answer:
 
 
 def _mcap(options: argparse.Namespace, path: Path) -> Answer:
-    from pgrobot.export.recording import traces_mcap
+    from pgrobot.analysis.export.recording import traces_mcap
+    from pgrobot.analysis.replay.pick import pick, trace_of
     from pgrobot.files import write_whole
-    from pgrobot.replay.pick import pick, trace_of
-    from pgrobot.runlog.reader import Run
+    from pgrobot.tuning.runlog.reader import Run
 
     with Run(options.run) as run:
         if options.trial is None:
@@ -82,7 +82,7 @@ def _mcap(options: argparse.Namespace, path: Path) -> Answer:
 
 
 def _for_firmware(options: argparse.Namespace) -> tuple["Gait", "RobotModel"]:
-    from pgrobot.export.firmware import firmware_gait
+    from pgrobot.analysis.export.firmware import firmware_gait
 
     gait, model = firmware_gait(options.run, options.trial, options.robot, options.within_limits)
     if gait.feedback is not None:
@@ -94,7 +94,7 @@ def _for_firmware(options: argparse.Namespace) -> tuple["Gait", "RobotModel"]:
 
 
 def _c_header(options: argparse.Namespace, path: Path) -> Answer:
-    from pgrobot.export.header import c_header
+    from pgrobot.analysis.export.header import c_header
     from pgrobot.files import write_whole
 
     gait, model = _for_firmware(options)
@@ -103,8 +103,8 @@ def _c_header(options: argparse.Namespace, path: Path) -> Answer:
 
 
 def _petoi(options: argparse.Namespace, path: Path) -> Answer:
+    from pgrobot.analysis.export.petoi import skill_file
     from pgrobot.drivers.petoi_skill import FRAME_RANGE_S, FRAME_S, Bittle
-    from pgrobot.export.petoi import skill_file
     from pgrobot.files import write_whole
 
     frame_s = FRAME_S if options.frame_s is None else options.frame_s
@@ -121,7 +121,7 @@ def _petoi(options: argparse.Namespace, path: Path) -> Answer:
 
 
 def _gait(options: argparse.Namespace, path: Path) -> Answer:
-    from pgrobot.export.firmware import chosen_gait, firmware_gait
+    from pgrobot.analysis.export.firmware import chosen_gait, firmware_gait
 
     source = (options.run, options.trial, options.robot)
     gait, _ = firmware_gait(*source, True) if options.within_limits else chosen_gait(*source)
@@ -130,7 +130,7 @@ def _gait(options: argparse.Namespace, path: Path) -> Answer:
 
 
 def _about(gait: "Gait") -> Answer:
-    from pgrobot.export.firmware import confirmation_of
+    from pgrobot.analysis.export.firmware import confirmation_of
 
     data = gait.model_dump(include={"peak_joint_speed_rad_s", "confirmed", "parameters"})
     peak = f"its joints reach {gait.peak_joint_speed_rad_s:.3g} rad/s"

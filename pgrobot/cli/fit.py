@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pgrobot.cli.common import WHERE, Answer, Commands, add_command
 
 if TYPE_CHECKING:
-    from pgrobot.fit.job import Fitted
+    from pgrobot.analysis.fit.job import Fitted
 
 
 def register(commands: Commands) -> None:
@@ -20,7 +20,7 @@ def register(commands: Commands) -> None:
 
 
 def _run(options: argparse.Namespace) -> Answer:
-    from pgrobot.fit.job import fit
+    from pgrobot.analysis.fit.job import fit
 
     fitted = fit(options.run, options.out, options.robot, options.walked_by)
     return Answer(fitted.model_dump(mode="json"), "\n".join(_lines(fitted)))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from pgrobot.cli.common import Answer, Commands, add_command
 
 if TYPE_CHECKING:
-    from pgrobot.importer.job import Imported
+    from pgrobot.bringup.importer.job import Imported
 
 log = logging.getLogger(__name__)
 
@@ -47,9 +47,9 @@ def _axis(text: str) -> str:
 
 
 def _run(options: argparse.Namespace) -> Answer:
-    from pgrobot.importer.job import CONFIG_FILE, PICTURE_FILE, import_robot
-    from pgrobot.importer.motors import Figures
-    from pgrobot.importer.servos import find_servo
+    from pgrobot.bringup.importer.job import CONFIG_FILE, PICTURE_FILE, import_robot
+    from pgrobot.bringup.importer.motors import Figures
+    from pgrobot.bringup.importer.servos import find_servo
 
     servo = None if options.servo is None else find_servo(options.servo)
     figures = Figures(servo, options.stall_torque_nm, options.top_speed_rad_s)

@@ -17,8 +17,8 @@ def register(commands: Commands) -> None:
 
 
 def _run(options: argparse.Namespace) -> Answer:
-    from pgrobot.link.address import endpoint
-    from pgrobot.link.keys import KEYS_FILE, Keys, checked_key, default_folder
+    from pgrobot.bridge.link.address import endpoint
+    from pgrobot.bridge.link.keys import KEYS_FILE, Keys, checked_key, default_folder
 
     folder = options.keys or default_folder()
     keys = Keys.load(folder) if (folder / KEYS_FILE).exists() else Keys.make()

@@ -72,9 +72,9 @@ def _run(options: argparse.Namespace) -> Answer:
 def _walk(options: argparse.Namespace) -> Answer:
     import statistics
 
-    from pgrobot.launch import on_robot
-    from pgrobot.replay.pick import describe, gait_of, outcome_of, pick
-    from pgrobot.runlog.reader import Run
+    from pgrobot.analysis.replay.pick import describe, gait_of, outcome_of, pick
+    from pgrobot.tuning import on_robot
+    from pgrobot.tuning.runlog.reader import Run
 
     with Run(options.run) as run:
         trial, robot = pick(run, options.trial or "best"), run.robot_model.robot
@@ -100,26 +100,26 @@ def _walk(options: argparse.Namespace) -> Answer:
 
 
 def _play(options: argparse.Namespace) -> Answer:
-    from pgrobot.replay.destination import destination
-    from pgrobot.replay.graphics import has_screen, prepare_video
-    from pgrobot.runlog.reader import Run
+    from pgrobot.analysis.replay.destination import destination
+    from pgrobot.analysis.replay.graphics import has_screen, prepare_video
+    from pgrobot.tuning.runlog.reader import Run
 
     with Run(options.run) as run:
         if options.video:
             prepare_video(options.video)  # before MuJoCo is imported
-        from pgrobot.replay.pick import pick
-        from pgrobot.replay.stage import Stage, clips_of
-        from pgrobot.replay.transport import Transport, span_of
+        from pgrobot.analysis.replay.pick import pick
+        from pgrobot.analysis.replay.scene import ReplayScene, clips_of
+        from pgrobot.analysis.replay.transport import Transport, span_of
 
         trial = pick(run, options.trial or "best")
         clips = clips_of(run, trial, options.ghost)
-        stage = Stage(run.robot_model, clips, options.race)
+        stage = ReplayScene(run.robot_model, clips, options.race)
     transport = Transport(span_of(stage.duration_s, options.start_s, options.end_s), options.speed)
     if assumed := clips[0].motion.assumed:
         log.info("The robot did not sense everything, so %s.", "; ".join(assumed.values()))
     data = {"trial": trial.request.id, "ghost": clips[1].label if clips[1:] else None}
     if options.video:
-        from pgrobot.replay.video import write_video
+        from pgrobot.analysis.replay.video import write_video
 
         path = destination(options.video)
         frames = write_video(stage, transport, path, options.width)
@@ -130,16 +130,16 @@ def _play(options: argparse.Namespace) -> Answer:
             "--port 8080 to watch through `ssh -L 8080:localhost:8080`, or --check to simulate "
             "the trials again."
         )
-    from pgrobot.replay.viewer import show
+    from pgrobot.analysis.replay.viewer import show
 
     show(stage, transport, f"pgrobot: {clips[0].label}", options.port or 0)
     return Answer(data)
 
 
 def _check(options: argparse.Namespace) -> Answer:
-    from pgrobot.replay.check import check, check_conclusion
-    from pgrobot.replay.pick import pick, warn_of_other_engine
-    from pgrobot.runlog.reader import Run
+    from pgrobot.analysis.replay.check import check, check_conclusion
+    from pgrobot.analysis.replay.pick import pick, warn_of_other_engine
+    from pgrobot.tuning.runlog.reader import Run
 
     checked, mismatched, told_s = 0, [], time.monotonic()
     with Run(options.run) as run:

@@ -16,7 +16,7 @@ def register(commands: Commands) -> None:
 
 
 def _run(options: argparse.Namespace) -> Answer:
-    from pgrobot.report.page import write_report
+    from pgrobot.analysis.report.page import write_report
 
     page, figures = write_report(options.runs, options.out, options.figures)
     text = f"Wrote {page}" + (f", and the figures in {options.figures}." if figures else ".")

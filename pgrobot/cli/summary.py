@@ -4,10 +4,10 @@ import shlex
 from collections.abc import Iterator
 
 from pgrobot.cli.common import WHERE
-from pgrobot.launch.tune import Tuned
-from pgrobot.optimizer.contest import RISK
-from pgrobot.runlog.records import CANDIDATE_FILE
 from pgrobot.trial.records import Measurement
+from pgrobot.tuning.optimizer.contest import RISK
+from pgrobot.tuning.runlog.records import CANDIDATE_FILE
+from pgrobot.tuning.tune import Tuned
 
 NOTABLE_SLIDE_SHARE = 0.05  # of the speed
 

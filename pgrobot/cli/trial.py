@@ -8,7 +8,7 @@ from pgrobot.cli.common import WHERE, Answer, Commands, add_bridge_options, add_
 from pgrobot.errors import PgrobotError, UserError
 
 if TYPE_CHECKING:
-    from pgrobot.launch.walked import Walked
+    from pgrobot.analysis.walked import Walked
 
 
 def register(commands: Commands) -> None:
@@ -28,10 +28,10 @@ def register(commands: Commands) -> None:
 
 
 def _run(options: argparse.Namespace) -> Answer:
+    from pgrobot.analysis.trial import robot_of, simulate_gait, target_speed_of
+    from pgrobot.analysis.walked import Walked
     from pgrobot.gait.compiled import Gait
-    from pgrobot.launch import on_robot
-    from pgrobot.launch.trial import robot_of, simulate_gait, target_speed_of
-    from pgrobot.launch.walked import Walked
+    from pgrobot.tuning import on_robot
 
     path, cut_short = options.gait.expanduser(), ""
     if options.turn_rad_s is not None and not abs(options.turn_rad_s) <= 6:

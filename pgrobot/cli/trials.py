@@ -28,8 +28,8 @@ def add_objective_option(parser: argparse.ArgumentParser) -> None:
 
 
 def _run(options: argparse.Namespace) -> Answer:
-    from pgrobot.runlog.reader import Run
-    from pgrobot.runlog.table import changed_objective
+    from pgrobot.tuning.runlog.reader import Run
+    from pgrobot.tuning.runlog.table import changed_objective
 
     with Run(options.run) as run:
         objective = changed_objective(run, dict(options.objective))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pgrobot.cli.common import Answer, Commands, add_command, add_keys_option
 
 if TYPE_CHECKING:
-    from pgrobot.launch.tune import Tuned
+    from pgrobot.tuning.tune import Tuned
 
 
 def register(commands: Commands) -> None:
@@ -54,13 +54,13 @@ def _keywords(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def _tune(options: argparse.Namespace) -> Answer:
-    from pgrobot.launch.tune import tune
+    from pgrobot.tuning.tune import tune
 
     return _answer(tune(**_keywords(options)))
 
 
 def _resume(options: argparse.Namespace) -> Answer:
-    from pgrobot.launch.tune import resume
+    from pgrobot.tuning.tune import resume
 
     return _answer(resume(**_keywords(options)))
 

@@ -26,7 +26,7 @@ class Register(NamedTuple):
         return int.from_bytes(block[start : start + self.size], "little")
 
 
-class Answer(NamedTuple):
+class StatusPacket(NamedTuple):
     flags: int
     data: bytes
 
@@ -76,9 +76,9 @@ class ServoBus(ABC):
 
     def ask(
         self, ids: Sequence[int], register: Register, wait_s: float = REPLY_WAIT_S
-    ) -> dict[int, Answer]:
+    ) -> dict[int, StatusPacket]:
         """A servo that gave no sound answer is left out."""
-        answers: dict[int, Answer] = {}
+        answers: dict[int, StatusPacket] = {}
         self._garbled, self._overdue_bytes = False, None
         wire_s = len(ids) * (register.size + 2 * PACKET_BYTES) * 10 / self.port.serial.baudrate
         with self.port.in_use():
@@ -95,9 +95,11 @@ class ServoBus(ABC):
                     break
         return answers
 
-    def read(self, ids: Sequence[int], register: Register, tries: int = 2) -> dict[int, Answer]:
+    def read(
+        self, ids: Sequence[int], register: Register, tries: int = 2
+    ) -> dict[int, StatusPacket]:
         """Every servo's answer, or an error that names the first without one."""
-        answers: dict[int, Answer] = {}
+        answers: dict[int, StatusPacket] = {}
         for _ in range(tries * self.patience):
             answers |= self.ask([servo for servo in ids if servo not in answers], register)
             if len(answers) == len(ids):
@@ -207,7 +209,7 @@ class ServoBus(ABC):
     def _wanted(self, settings: bytes) -> dict[Register, int]: ...
 
     @abstractmethod
-    def _decode(self, servo: int, answer: Answer) -> Telemetry: ...
+    def _decode(self, servo: int, answer: StatusPacket) -> Telemetry: ...
 
     @abstractmethod
     def _send_read(self, ids: Sequence[int], register: Register) -> None: ...
@@ -216,7 +218,7 @@ class ServoBus(ABC):
     def _send_write(self, register: Register, body: list[int]) -> None: ...
 
     @abstractmethod
-    def _receive(self) -> tuple[int, Answer | None]:
+    def _receive(self) -> tuple[int, StatusPacket | None]:
         """The next reply and its id. For a corrupt one, set `_garbled`."""
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import dynamixel_sdk as sdk
 
-from pgrobot.drivers.bus import Answer, Register, ServoBus, Telemetry, flag_names
+from pgrobot.drivers.bus import Register, ServoBus, StatusPacket, Telemetry, flag_names
 from pgrobot.drivers.bus_driver import BusDriver
 from pgrobot.drivers.calibration import STEPS_PER_TURN
 from pgrobot.errors import UserError
@@ -89,7 +89,7 @@ class DynamixelBus(ServoBus):
         drive_mode = DRIVE_MODE.within(settings) & ~TORQUE_ON_BY_GOAL
         return {MODE: POSITION_MODE, DRIVE_MODE: drive_mode, HOMING_OFFSET: 0, REPLY_DELAY: 0}
 
-    def _decode(self, servo: int, answer: Answer) -> Telemetry:
+    def _decode(self, servo: int, answer: StatusPacket) -> Telemetry:
         speed, steps, decivolts, temperature_c = struct.unpack("<ii8xHB", answer.data)
         # With its torque off it counts whole turns, and forgets them when that comes on.
         return Telemetry(
@@ -111,13 +111,13 @@ class DynamixelBus(ServoBus):
             self._handler, register.address, register.size, body, len(body)
         )
 
-    def _receive(self) -> tuple[int, Answer | None]:
+    def _receive(self) -> tuple[int, StatusPacket | None]:
         packet, result = self._packets.rxPacket(self._handler, False)
         self._garbled |= result == sdk.COMM_RX_CORRUPT
         if result != sdk.COMM_SUCCESS:
             return 0, None
         end = 5 + packet[5] + 256 * packet[6]  # where the CRC begins
-        return packet[4], Answer(packet[8] & ALERT, bytes(packet[9:end]))
+        return packet[4], StatusPacket(packet[8] & ALERT, bytes(packet[9:end]))
 
 
 class DynamixelDriver(BusDriver):

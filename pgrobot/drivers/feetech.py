@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import scservo_sdk as sdk
 
-from pgrobot.drivers.bus import Answer, Register, ServoBus, Telemetry, flag_names
+from pgrobot.drivers.bus import Register, ServoBus, StatusPacket, Telemetry, flag_names
 from pgrobot.drivers.bus_driver import BusDriver
 from pgrobot.drivers.calibration import STEPS_PER_TURN
 from pgrobot.errors import UserError
@@ -87,7 +87,7 @@ class FeetechBus(ServoBus):
     def _speed_unit(self, servo: int) -> int:
         return 1 if PHASE.within(self.settings[servo]) & FINE_SPEED else COARSE_SPEED_STEPS_S
 
-    def _decode(self, servo: int, answer: Answer) -> Telemetry:
+    def _decode(self, servo: int, answer: StatusPacket) -> Telemetry:
         steps, speed, decivolts, temperature_c, status = struct.unpack("<HH2xBBxB", answer.data)
         return Telemetry(
             signed(steps) % STEPS_PER_TURN,
@@ -103,12 +103,12 @@ class FeetechBus(ServoBus):
     def _send_write(self, register: Register, body: list[int]) -> None:
         self._packets.syncWriteTxOnly(register.address, register.size, body, len(body))
 
-    def _receive(self) -> tuple[int, Answer | None]:
+    def _receive(self) -> tuple[int, StatusPacket | None]:
         packet, result = self._packets.rxPacket()
         self._garbled |= result == sdk.COMM_RX_CORRUPT
         if result != sdk.COMM_SUCCESS:
             return 0, None
-        return packet[2], Answer(packet[4], bytes(packet[5 : 3 + packet[3]]))
+        return packet[2], StatusPacket(packet[4], bytes(packet[5 : 3 + packet[3]]))
 
 
 class FeetechDriver(BusDriver):

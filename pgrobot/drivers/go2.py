@@ -13,7 +13,7 @@ from pgrobot.arrays import Floats
 from pgrobot.bridge.driver import Driver, Finding, Reading
 from pgrobot.bridge.health import STALE_READING_S, low_battery, needs_cooling
 from pgrobot.drivers.calibration import load_map
-from pgrobot.drivers.go2_link import Link
+from pgrobot.drivers.go2_link import Go2Link
 from pgrobot.errors import UserError
 from pgrobot.files import Settings
 from pgrobot.robot.geometry import Robot
@@ -91,7 +91,7 @@ class Go2Driver(Driver):
 
     @classmethod
     def relax_from_outside(cls, robot: Robot, options: Options) -> None:
-        link, answered = Link(options.interface, options.domain), None
+        link, answered = Go2Link(options.interface, options.domain), None
         began_s = time.monotonic()
         while time.monotonic() < (answered + SINK_S if answered else began_s + DISCOVERY_S):
             if link.heard_a_rival():  # such as the built-in controller, switched on again
@@ -177,8 +177,8 @@ def _slots(robot: Robot) -> list[int]:
     return load_map("go2", robot)
 
 
-def _connect(options: Go2Driver.Options) -> tuple[Link, Any]:
-    link = Link(options.interface, options.domain)
+def _connect(options: Go2Driver.Options) -> tuple[Go2Link, Any]:
+    link = Go2Link(options.interface, options.domain)
     if (state := link.state(DISCOVERY_S)) is None:
         raise UserError(
             f"No Go2 reports on {options.interface}, domain {options.domain}. Check the cable, "

@@ -47,7 +47,7 @@ def join(interface: str, domain: int) -> Any:
         ) from None
 
 
-class Link:
+class Go2Link:
     """Each reader keeps only the newest sample."""
 
     def __init__(self, interface: str, domain: int) -> None:

@@ -13,7 +13,7 @@ from pgrobot.arrays import Floats
 from pgrobot.bridge.driver import Driver, Finding, Reading
 from pgrobot.bridge.protocol import CUT_THE_POWER
 from pgrobot.drivers.duty import Duty, DutyOptions
-from pgrobot.drivers.petoi_link import ECHO_WAIT_S, GAP_S, Link
+from pgrobot.drivers.petoi_link import ECHO_WAIT_S, GAP_S, PetoiLink
 from pgrobot.drivers.petoi_skill import FRAME_RANGE_S, FRAME_S, Bittle
 from pgrobot.drivers.port import PORT_HELP
 from pgrobot.errors import UserError
@@ -104,7 +104,7 @@ class PetoiDriver(Driver):
 
     @classmethod
     def relax_from_outside(cls, robot: Robot, options: Options) -> None:
-        with closing(Link(options.port, exclusive=False)) as link:
+        with closing(PetoiLink(options.port, exclusive=False)) as link:
             time.sleep(GAP_S)  # after the daemon's last command
             link.rest()
             if not link.finish(ECHO_WAIT_S):
@@ -147,8 +147,8 @@ class PetoiDriver(Driver):
         self._is_looping, self._pose = True, None
 
 
-def _greeted(port: str) -> Link:
-    link = Link(port)
+def _greeted(port: str) -> PetoiLink:
+    link = PetoiLink(port)
     answered = link.greet(BOOT_S)
     if answered and _model(link) and link.tilt_rad is not None:
         return link
@@ -161,11 +161,11 @@ def _greeted(port: str) -> Link:
     )
 
 
-def _model(link: Link) -> str | None:
+def _model(link: PetoiLink) -> str | None:
     return next((line for line in link.lines if line.startswith("Bittle")), None)
 
 
-def _trouble(link: Link, uploads: int, options: PetoiDriver.Options) -> str | None:
+def _trouble(link: PetoiLink, uploads: int, options: PetoiDriver.Options) -> str | None:
     if link.supply_v is not None and link.supply_v < options.min_voltage_v:
         return f"the battery is at {link.supply_v:.1f} V, below min_voltage_v"
     if uploads >= options.max_uploads:

@@ -20,7 +20,7 @@ _TILT = re.compile(r"(?:MCU|ICM).*(.{5}\.\d)(.{5}\.\d)")
 _VOLTAGE = re.compile(r"(?:Voltage|Low power): ([\d.]{1,8}?) ?V")
 
 
-class Link:
+class PetoiLink:
     """Never waits, unless asked to. Call `pump` every tick."""
 
     def __init__(self, path: str, exclusive: bool = True) -> None:

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import ClassVar
 
 from pgrobot.bridge.driver import Driver, Finding, Reading
+from pgrobot.bridge.link.keys import default_folder
 from pgrobot.drivers.calibration import Calibration, Gearing, load_calibration, narrowed
 from pgrobot.drivers.imu import Imu, ImuOptions
-from pgrobot.link.keys import default_folder
 from pgrobot.robot.geometry import Robot
 
 UNCALIBRATED = "it has no calibration; run `pgrobot calibrate`, then start the bridge again"

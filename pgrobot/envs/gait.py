@@ -13,9 +13,10 @@ from pgrobot.envs.walk import METADATA, Actions, Info
 from pgrobot.envs.walkers import Observations, checked_actions
 from pgrobot.files import validate
 from pgrobot.gait.compiled import Gait
-from pgrobot.gait.parameters import columns, default_ramp_s, trot_parameters
-from pgrobot.gait.trot import TrotCompiler
-from pgrobot.simulation.herd import silence_warnings
+from pgrobot.gait.parameters import columns
+from pgrobot.gait.trot.compiler import TrotCompiler
+from pgrobot.gait.trot.parameters import default_ramp_s, trot_parameters
+from pgrobot.simulation.batch import silence_warnings
 from pgrobot.simulation.model import RobotModel
 from pgrobot.simulation.walk import walk
 from pgrobot.trial.records import Course, draw_worlds

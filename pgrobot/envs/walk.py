@@ -49,7 +49,7 @@ class WalkEnv(gymnasium.Env[Observations, Actions]):
         return observation, speed_m_s, bool(fell), False, info
 
     def render(self) -> Any:
-        return self._view.draw(self.walkers.herd.qpos[0]) if self.render_mode else None
+        return self._view.draw(self.walkers.robots.qpos[0]) if self.render_mode else None
 
     def close(self) -> None:
         self._view.close()
@@ -103,7 +103,7 @@ class WalkVectorEnv(VectorEnv[Observations, Actions, NDArray[Any]]):
         return observations, velocities[:, 0].copy(), fell, truncated, info | masks
 
     def render(self) -> tuple[Image, ...] | None:
-        return tuple(map(self._view.draw, self.walkers.herd.qpos)) if self.render_mode else None
+        return tuple(map(self._view.draw, self.walkers.robots.qpos)) if self.render_mode else None
 
     def close_extras(self, **keywords: Any) -> None:
         self._view.close()

@@ -11,13 +11,13 @@ from pgrobot.envs.options import WalkOptions
 from pgrobot.errors import UserError
 from pgrobot.gait.compiled import Gait
 from pgrobot.gait.feedback import NAMES
-from pgrobot.gait.parameters import default_ramp_s, trot_parameters
-from pgrobot.gait.paths import PHASES
 from pgrobot.gait.player import BatchPlayer, heading_of
 from pgrobot.gait.policy import ACTIONS, MAX_FEATURE, features_of
-from pgrobot.gait.trot import TrotCompiler
+from pgrobot.gait.trot.compiler import TrotCompiler
+from pgrobot.gait.trot.parameters import default_ramp_s, trot_parameters
+from pgrobot.gait.trot.paths import PHASES
 from pgrobot.robot.geometry import Robot
-from pgrobot.simulation.herd import Herd, silence_warnings
+from pgrobot.simulation.batch import RobotBatch, silence_warnings
 from pgrobot.simulation.model import RobotModel
 from pgrobot.simulation.walk import (
     SETTLE_S,
@@ -52,7 +52,7 @@ def _with_idle_feedback(gait: Gait, robot: Robot) -> Gait:
     return gait.model_copy(update={"feedback": again.feedback})
 
 
-class _RestartingHerd(Herd):
+class _RestartingHerd(RobotBatch):
     def settle(self, stand_rad: Floats, stretches: int) -> None:
         for _ in range(stretches):
             self.advance(stand_rad, np.arange(len(stand_rad)))
@@ -91,7 +91,7 @@ class Walkers:
         self.worlds = draw_worlds(self.robot_model.spec.worlds, count, rng, self._options.push_m_s)
         self._player = BatchPlayer([gait] * count)
         ticks = self._player.stretch_ticks
-        self.herd = _RestartingHerd(
+        self.robots = _RestartingHerd(
             self.robot_model,
             self.worlds,
             step_s=self._step_s,
@@ -100,8 +100,8 @@ class Walkers:
             threads=self._options.threads,
         )
         gains = (gait.stiffness_nm_rad, gait.damping_nm_s_rad)
-        self.herd.set_gains(*(np.tile(each, (count, 1)) for each in gains))
-        self.herd.settle(
+        self.robots.set_gains(*(np.tile(each, (count, 1)) for each in gains))
+        self.robots.settle(
             np.tile(gait.stand_rad, (count, ticks, 1)), round(SETTLE_S / gait.feedback_s)
         )
         self._noisiness = np.array([[world.sensor_noise] for world in self.worlds])
@@ -115,7 +115,7 @@ class Walkers:
 
         Those that are `restarting` only stand up at the start.
         """
-        herd, interval_s = self.herd, self.gait.feedback_s
+        robots, interval_s = self.robots, self.gait.feedback_s
         targets = self._player.advance(
             *self._imu, actions if self._options.actions == "gait" else None
         )
@@ -124,17 +124,17 @@ class Walkers:
         due = (self.steps % round(SHOVE_EVERY_S / interval_s) == 0) & (self.steps > 0)
         if self._options.push_m_s and due.any():
             shape = shove_shape(self.robot_model.robot.leg_length_m) * self._options.push_m_s
-            herd.qvel[due, :6] += shape * self._rng.uniform(-1, 1, (due.sum(), 6))
-        before, fell = herd.qpos[:, :2].copy(), np.zeros(self._count, bool)
+            robots.qvel[due, :6] += shape * self._rng.uniform(-1, 1, (due.sum(), 6))
+        before, fell = robots.qpos[:, :2].copy(), np.zeros(self._count, bool)
         with np.errstate(all="ignore"):  # a diverged world holds NaN until it is put back
             if len(walking := np.flatnonzero(~restarting)):
-                fell[walking] = herd.fallen(herd.advance(targets, walking))
-            diverged = herd.diverged() & ~restarting
-        velocities = (herd.qpos[:, :2] - before) / interval_s
+                fell[walking] = robots.fallen(robots.advance(targets, walking))
+            diverged = robots.diverged() & ~restarting
+        velocities = (robots.qpos[:, :2] - before) / interval_s
         velocities[diverged] = 0
         self.steps += 1
         if len(ids := np.flatnonzero(restarting | diverged)):
-            herd.restart(ids)
+            robots.restart(ids)
             self._player.restart(ids)
             self.steps[ids], self._targets[ids] = 0, self.gait.stand_rad
         return self._observe(), velocities, fell | diverged
@@ -153,16 +153,16 @@ class Walkers:
         return targets
 
     def _observe(self) -> Observations:
-        gait, herd, model = self.gait, self.herd, self.robot_model
+        gait, robots, model = self.gait, self.robots, self.robot_model
         assert gait.feedback is not None
         joints = len(gait.joint_names)
         noise = self._rng.standard_normal((self._count, 7 + 2 * joints)) * self._noisiness
         drift = self._drift_rad_s * self.steps * gait.feedback_s
-        self._imu = orientation, gyro = imu_reading(herd, drift, noise[:, :7])
+        self._imu = orientation, gyro = imu_reading(robots, drift, noise[:, :7])
         level, rate_unit = gait.feedback.level_pitch, gait.feedback.rate_unit_rad_s
         features = features_of(orientation, gyro, -heading_of(orientation), level, rate_unit)
-        angles = herd.qpos[:, model.qpos_columns] + ANGLE_NOISE_RAD * noise[:, 7 : 7 + joints]
-        speeds = herd.qvel[:, model.dof_columns] + SPEED_NOISE_RAD_S * noise[:, 7 + joints :]
+        angles = robots.qpos[:, model.qpos_columns] + ANGLE_NOISE_RAD * noise[:, 7 : 7 + joints]
+        speeds = robots.qvel[:, model.dof_columns] + SPEED_NOISE_RAD_S * noise[:, 7 + joints :]
         turn = 2 * np.pi * self._player.phase
         columns = [features[:, IMU_FEATURES], np.sin(turn), np.cos(turn), self._player.ramp]
         columns += [angles - gait.stand_rad, speeds / self._top_speeds]

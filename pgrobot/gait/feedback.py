@@ -11,8 +11,8 @@ import numpy as np
 from pgrobot.arrays import Floats
 from pgrobot.errors import UserError
 from pgrobot.gait.parameters import Parameter
-from pgrobot.gait.paths import FRONT, LEFT, PHASES, foot_paths
 from pgrobot.gait.policy import ACTIONS, ANGLE_UNIT_RAD, FEATURES, HIDDEN_UNITS, Feedback
+from pgrobot.gait.trot.paths import FRONT, LEFT, PHASES, foot_paths
 from pgrobot.robot.geometry import Robot
 from pgrobot.robot.inverse import LegSolver
 

@@ -1,1 +1,1 @@
-"""Where a physical robot is, as seen from outside it."""
+"""Measuring how fast a physical robot walks: by tape, by camera, or from a stream of poses."""

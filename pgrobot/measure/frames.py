@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field, StrictFloat, ValidationError
 
 from pgrobot.files import Record, describe
-from pgrobot.measure.lens import MAX_SIDE_PX, Lens
+from pgrobot.measure.vision.lens import MAX_SIDE_PX, Lens
 
 MAX_FRAME_BYTES = 16_000_000
 
@@ -47,7 +47,7 @@ def decode_frame(message: Sequence[bytes]) -> Frame:
     if header.encoding == "raw" and content.size == shape[0] * shape[1]:
         return Frame(header.time_s, content.reshape(shape), header.lens)
     if header.encoding != "raw" and content.size:
-        from pgrobot.measure.opencv import cv2
+        from pgrobot.measure.vision.opencv import cv2
 
         image = cv2.imdecode(content, cv2.IMREAD_GRAYSCALE)
         if image is not None and image.shape == shape:

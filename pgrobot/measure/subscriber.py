@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 
 import zmq
 
-from pgrobot.link.sockets import Socket, connect, waiting_frames
+from pgrobot.bridge.link.sockets import Socket, connect, waiting_frames
 from pgrobot.measure.frames import Frame
 from pgrobot.measure.pose import Pose
 

@@ -11,11 +11,11 @@ import numpy as np
 import zmq
 
 from pgrobot.arrays import Floats
+from pgrobot.bridge.link.sockets import bound_address, listen, send
 from pgrobot.errors import UserError
-from pgrobot.link.sockets import bound_address, listen, send
 from pgrobot.measure.feed import Newest
 from pgrobot.measure.frames import Frame, Image, encode_frame
-from pgrobot.measure.lens import Lens
+from pgrobot.measure.vision.lens import Lens
 from pgrobot.simulation.model import FLOOR, TRUNK, RobotModel
 from pgrobot.simulation.scenery import open_context
 from pgrobot.trial.camera_settings import FLOOR_TAG_SIZE_M, TAG_SIZE_M, default_floor_tags_m
@@ -203,7 +203,7 @@ def _back_height_m(robot_model: RobotModel) -> float:
 def _add_tag(
     scene: mujoco.MjSpec, body: Any, tag_id: int, size_m: float, place_m: list[float]
 ) -> None:
-    from pgrobot.measure.tags import CELLS, pattern  # needs OpenCV
+    from pgrobot.measure.vision.tags import CELLS, pattern  # needs OpenCV
 
     name, half_m = f"pgrobot_tag_{tag_id}", size_m * (CELLS + 2) / CELLS / 2
     pixels = pattern(tag_id).repeat(32, axis=0).repeat(32, axis=1)

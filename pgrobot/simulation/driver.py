@@ -13,13 +13,13 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from pgrobot.arrays import Floats
 from pgrobot.bridge.driver import Driver, Reading
+from pgrobot.bridge.link.sockets import listen, send
 from pgrobot.gait.player import heading_of
-from pgrobot.link.sockets import listen, send
 from pgrobot.measure.pose import Pose
 from pgrobot.measure.stream import encode_pose
 from pgrobot.robot.geometry import GRAVITY_M_S2, Robot
+from pgrobot.simulation.batch import RobotBatch, silence_warnings
 from pgrobot.simulation.flaws import Flaws
-from pgrobot.simulation.herd import Herd, silence_warnings
 from pgrobot.simulation.model import VOLTAGE_SLOT, RobotModel
 from pgrobot.simulation.walk import GYRO_NOISE_RAD_S, TILT_NOISE_RAD, YAW_DRIFT_RAD_S
 
@@ -67,7 +67,7 @@ class SimDriver(Driver):
         self.period_s, self.time_scale = 1 / options.rate_hz, options.time_scale
         self.endless_runway = options.runway_m is None
         self._model = RobotModel.load(spec_path)
-        self._herd = Herd(
+        self._robots = RobotBatch(
             self._model,
             [options.world(robot)],
             step_s=self.period_s / math.ceil(self.period_s / robot.spec.physics.step_s - 1e-9),
@@ -75,10 +75,10 @@ class SimDriver(Driver):
             ticks=1,
             deviations=[options.deviation(self._model)],
         )
-        self._volts = self._herd.batch.expand("actuator_gainprm")[0, :, VOLTAGE_SLOT]
+        self._volts = self._robots.batch.expand("actuator_gainprm")[0, :, VOLTAGE_SLOT]
         self._full_volts, self._load = self._volts.copy(), 0.0
         uphill = np.array([math.sin(options.slope_rad), 0, math.cos(options.slope_rad)])
-        self._herd.batch.expand("opt.gravity")[:] = -GRAVITY_M_S2 * uphill
+        self._robots.batch.expand("opt.gravity")[:] = -GRAVITY_M_S2 * uphill
         self._rng = np.random.default_rng(options.seed)
         self._yaw_zero_rad = self._rng.uniform(-np.pi, np.pi)
         self._peak_nm = robot.spec.per_joint("peak_torque_nm")
@@ -94,24 +94,24 @@ class SimDriver(Driver):
             self._outputs = stack.pop_all()
 
     def read(self) -> Reading:
-        herd, options = self._herd, self.options
+        robots, options = self._robots, self.options
         targets = self._targets
         if targets is None:
-            targets = herd.qpos[0, self._model.qpos_columns]
+            targets = robots.qpos[0, self._model.qpos_columns]
         else:
             self._charge = max(0.0, self._charge - self.period_s / options.battery_life_s)
         self._volts[:] = self._full_volts * options.voltage_share(self._charge, self._load)
-        motion = herd.advance(targets[None, None], ONLY_WORLD)
-        if herd.diverged()[0]:
+        motion = robots.advance(targets[None, None], ONLY_WORLD)
+        if robots.diverged()[0]:
             raise ArithmeticError("the simulation diverged")
         self._time_s += self.period_s
         torques, heat = motion.torques_nm[0, -1], self._temperatures_c
         loads = np.abs(torques) / self._peak_nm
         heat += self.period_s * (options.heating_c_s * loads**2 - (heat - ROOM_C) / COOLING_S)
         self._load = loads.sum() / len(loads)
-        place = np.append(herd.qpos[0, :3], heading_of(herd.qpos[:, 3:7]))
+        place = np.append(robots.qpos[0, :3], heading_of(robots.qpos[:, 3:7]))
         self._publish(place)
-        return self._sensed(torques, place, bool(herd.fallen(motion)[0]) or self._off_runway)
+        return self._sensed(torques, place, bool(robots.fallen(motion)[0]) or self._off_runway)
 
     def write(
         self, targets_rad: Floats, stiffness_nm_rad: Floats, damping_nm_s_rad: Floats
@@ -131,7 +131,7 @@ class SimDriver(Driver):
     def reset(self) -> None:
         if self._charge < self.robot.spec.limits.min_battery_share:
             self._charge = 1.0
-        upright = 1 - 2 * (self._herd.qpos[0, 4:6] ** 2).sum() > math.cos(0.5)
+        upright = 1 - 2 * (self._robots.qpos[0, 4:6] ** 2).sum() > math.cos(0.5)
         seen = self.options.camera or self.options.pose_stream
         carried_back = not self.endless_runway and (self._off_runway or not seen)
         if self._needs_a_person or carried_back or not upright:
@@ -140,8 +140,8 @@ class SimDriver(Driver):
     def right_itself(self) -> bool:
         self._needs_a_person = not self.options.rights_itself or self._off_runway
         if not self._needs_a_person:
-            x, y = self._herd.qpos[0, :2]
-            self._put_down(x, y, heading_of(self._herd.qpos[:, 3:7])[0])
+            x, y = self._robots.qpos[0, :2]
+            self._put_down(x, y, heading_of(self._robots.qpos[:, 3:7])[0])
         return not self._needs_a_person
 
     def close(self) -> None:
@@ -153,22 +153,22 @@ class SimDriver(Driver):
 
     @property
     def _off_runway(self) -> bool:
-        (x, y), options = self._herd.qpos[0, :2], self.options
+        (x, y), options = self._robots.qpos[0, :2], self.options
         return options.runway_m is not None and not (
             0 <= x <= options.runway_m and abs(y) <= options.width_m / 2
         )
 
     def _put_down(self, x_m: float, y_m: float, heading_rad: float) -> None:
-        qpos, self._needs_a_person = self._herd.qpos[0], False
-        qpos[:], self._herd.qvel[0] = self._model.standing_qpos, 0
+        qpos, self._needs_a_person = self._robots.qpos[0], False
+        qpos[:], self._robots.qvel[0] = self._model.standing_qpos, 0
         qpos[:2], qpos[3:7] = (x_m, y_m), _about_z(heading_rad)
 
     def _set_gains(self, stiffness: Floats, damping: Floats) -> None:
         self._gains = stiffness, damping
-        self._herd.set_gains(stiffness[None], damping[None])
+        self._robots.set_gains(stiffness[None], damping[None])
 
     def _sensed(self, torques_nm: Floats, place: Floats, fallen: bool) -> Reading:
-        qpos, qvel, joints = self._herd.qpos[0], self._herd.qvel[0], len(torques_nm)
+        qpos, qvel, joints = self._robots.qpos[0], self._robots.qvel[0], len(torques_nm)
         noise = self.options.sensor_noise * self._rng.standard_normal(6 + 2 * joints)
         orientation = np.empty(4)
         yaw_error_rad = self._yaw_zero_rad + YAW_DRIFT_RAD_S * self._time_s
@@ -207,7 +207,7 @@ class SimDriver(Driver):
             send(self._poses, encode_pose(Pose(now_s, place[0], place[1], place[3])))
         if self._camera is not None and now_s >= self._frame_due_s:
             self._frame_due_s += FRAME_EVERY_S
-            self._camera.show(now_s, self._herd.qpos[0])
+            self._camera.show(now_s, self._robots.qpos[0])
 
 
 def _about_z(angle_rad: float) -> Floats:

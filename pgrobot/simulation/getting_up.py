@@ -10,7 +10,7 @@ from pgrobot.arrays import Floats
 from pgrobot.errors import UserError
 from pgrobot.gait import rise
 from pgrobot.robot.spec import Ground
-from pgrobot.simulation.herd import Herd, Motion
+from pgrobot.simulation.batch import RobotBatch, Rollout
 from pgrobot.simulation.model import RobotModel
 from pgrobot.trial.records import World, typical_world
 
@@ -43,16 +43,16 @@ def _sign_of_failure(robot_model: RobotModel, world: World) -> str | None:
     """As behind a bridge, it crouches, goes limp, and rises from where its joints then lie."""
     robot, spec, joints = robot_model.robot, robot_model.spec, robot_model.qpos_columns
     ticks = round(spec.control.feedback_s / spec.control.tick_s)
-    herd = Herd(
+    robots = RobotBatch(
         robot_model, [world], step_s=spec.physics.step_s, tick_s=spec.control.tick_s, ticks=ticks
     )
     stiffness_nm_rad, damping_nm_s_rad = rise.standing_gains(robot)
 
-    def follow(path_rad: Floats, stiffness: Floats) -> Motion:
-        herd.set_gains(stiffness[None], damping_nm_s_rad[None])
+    def follow(path_rad: Floats, stiffness: Floats) -> Rollout:
+        robots.set_gains(stiffness[None], damping_nm_s_rad[None])
         whole_rad = np.pad(path_rad, [(0, -len(path_rad) % ticks), (0, 0)], mode="edge")
         for stretch_rad in whole_rad.reshape(-1, 1, ticks, len(joints)):
-            motion = herd.advance(stretch_rad, np.arange(1))
+            motion = robots.advance(stretch_rad, np.arange(1))
         return motion
 
     crouch_rad = rise.crouch_rad(robot)
@@ -60,11 +60,11 @@ def _sign_of_failure(robot_model: RobotModel, world: World) -> str | None:
         follow(rise.eased_path_rad(robot, spec.stand_rad, crouch_rad, LIE_DOWN_S), stiffness_nm_rad)
         resting_rad = np.tile(crouch_rad, (math.ceil(LIMP_S / spec.control.tick_s), 1))
         follow(resting_rad, np.zeros_like(stiffness_nm_rad))
-        if herd.diverged()[0]:
+        if robots.diverged()[0]:
             return "the simulation diverged"
-        path_rad = rise.rise_path_rad(robot, herd.qpos[0, joints], spec.stand_rad)
+        path_rad = rise.rise_path_rad(robot, robots.qpos[0, joints], spec.stand_rad)
         torques_nm = follow(path_rad, stiffness_nm_rad).torques_nm[0].mean(axis=0)
-    if herd.diverged()[0]:
+    if robots.diverged()[0]:
         return "the simulation diverged"
-    qpos = herd.qpos[0]
+    qpos = robots.qpos[0]
     return rise.why_not_standing(robot, spec.stand_rad, qpos[joints], torques_nm, qpos[3:7])

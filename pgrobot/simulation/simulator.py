@@ -9,10 +9,10 @@ import mujoco
 import numpy as np
 
 from pgrobot.gait.compiled import Gait
-from pgrobot.gait.trot import TrotCompiler
+from pgrobot.gait.trot.compiler import TrotCompiler
 from pgrobot.simulation.getting_up import check_gets_up
 from pgrobot.simulation.model import RobotModel
-from pgrobot.simulation.walk import Walk, walk
+from pgrobot.simulation.walk import SimulatedTrial, walk
 from pgrobot.trial.records import Course, Request, World, typical_world
 
 BATCH_ROBOT_S = 1000  # bounds the memory of one batch's recordings
@@ -30,7 +30,7 @@ def batch_size(course: Course) -> int:
 
 def repeat(
     robot_model: RobotModel, gait: Gait, worlds: Sequence[World], course: Course
-) -> Iterator[Walk]:
+) -> Iterator[SimulatedTrial]:
     """Walk one compiled gait in each of the worlds. Raises UserError if the robot cannot get up."""
     check_gets_up(robot_model)
     size = batch_size(course)
@@ -45,7 +45,7 @@ class Simulator:
 
     def batches(
         self, requests: Sequence[Request], check_in: Callable[[], None] = lambda: None
-    ) -> Iterator[list[Walk]]:
+    ) -> Iterator[list[SimulatedTrial]]:
         """The requests' walks in order, as each batch of them finishes.
 
         A request that was made for a physical robot is walked in the typical world.

@@ -10,9 +10,9 @@ from pgrobot.arrays import Floats
 from pgrobot.gait.compiled import Gait
 from pgrobot.gait.player import BatchPlayer
 from pgrobot.robot.spec import Deviation
-from pgrobot.simulation.herd import Herd
+from pgrobot.simulation.batch import RobotBatch
 from pgrobot.simulation.model import RobotModel
-from pgrobot.simulation.tape import Tape, measure
+from pgrobot.simulation.recorder import Recorder, measure
 from pgrobot.trial.records import Course, Result, World
 from pgrobot.trial.trace import Trace
 
@@ -25,7 +25,7 @@ _ABOUT_Z = np.array([-1.0, -1.0, 1.0, 1.0])
 
 
 @dataclass(frozen=True)
-class Walk:
+class SimulatedTrial:
     """A result, whose id is its place in the batch, and the means to get its trace."""
 
     result: Result
@@ -41,7 +41,7 @@ def walk(
     check_in: Callable[[], None] = lambda: None,
     deviations: Sequence[Deviation] = (),
     as_sensed: bool = False,
-) -> list[Walk]:
+) -> list[SimulatedTrial]:
     """Each walk depends on its own gait and world alone, to the last bit.
 
     `check_in` is called often, and may raise to give up.
@@ -57,7 +57,7 @@ def walk(
     towed = 0 if course.tow_m_s is None else math.ceil(TOWED_SHARE * run_up)
     if towed:
         player.ramp_rate_per_s[:] = 1 / (towed * feedback_s)
-    herd = Herd(
+    robots = RobotBatch(
         robot_model,
         worlds,
         step_s=step_s,
@@ -66,12 +66,12 @@ def walk(
         threads=threads,
         deviations=deviations,
     )
-    herd.set_gains(
+    robots.set_gains(
         np.array([gait.stiffness_nm_rad for gait in gaits]),
         np.array([gait.damping_nm_s_rad for gait in gaits]),
     )
     imu = NoisyImu(worlds, run_up + measured, feedback_s)
-    tape = Tape(robot_model, count, run_up + measured, herd.steps, step_s)
+    recorder = Recorder(robot_model, count, run_up + measured, robots.steps, step_s)
 
     shoves = _shoves(worlds, run_up + measured, feedback_s, robot_model.robot.leg_length_m)
 
@@ -81,31 +81,34 @@ def walk(
     with np.errstate(all="ignore"):  # a diverged world holds NaN until it is dropped
         for stretch in range(-settle, run_up + measured):
             check_in()
-            targets = standing if stretch < 0 else player.advance(*imu.read(herd, stretch))
+            targets = standing if stretch < 0 else player.advance(*imu.read(robots, stretch))
             if 0 <= stretch < towed:
-                herd.qvel[:, 0] = (course.tow_m_s or 0) * player.ramp
+                robots.qvel[:, 0] = (course.tow_m_s or 0) * player.ramp
             if stretch in shoves:
-                herd.qvel[:, :6] += shoves[stretch]
-            motion = herd.advance(targets, walking)
+                robots.qvel[:, :6] += shoves[stretch]
+            motion = robots.advance(targets, walking)
             if stretch >= 0:
-                tape.record(stretch, motion, walking)
-            diverged = herd.diverged()[walking]
-            ended = diverged | herd.fallen(motion)
+                recorder.record(stretch, motion, walking)
+            diverged = robots.diverged()[walking]
+            ended = diverged | robots.fallen(motion)
             if ended.any():
                 for index, broke in zip(walking[ended], diverged[ended], strict=True):
                     reasons[index] = "the simulation diverged" if broke else "it fell over"
                     stretches[index] = stretch + 1
-                herd.qpos[walking[ended]], herd.qvel[walking[ended]] = robot_model.standing_qpos, 0
+                robots.qpos[walking[ended]], robots.qvel[walking[ended]] = (
+                    robot_model.standing_qpos,
+                    0,
+                )
                 walking = walking[~ended]
                 if not len(walking):
                     break
 
     peak_torques_nm = robot_model.spec.per_joint("peak_torque_nm")
 
-    def finish(index: int) -> Walk:
+    def finish(index: int) -> SimulatedTrial:
         measurement = None
         if not reasons[index]:
-            after_run_up = tape.trace(index, run_up)
+            after_run_up = recorder.trace(index, run_up)
             measurement = measure(after_run_up, gaits[index], course, peak_torques_nm, as_sensed)
         result = Result(
             id=index,
@@ -114,7 +117,7 @@ def walk(
             walked_s=round((settle + stretches[index]) * feedback_s, 6),
             measurement=measurement,
         )
-        return Walk(result, lambda: tape.trace(index, 0, stretches[index]))
+        return SimulatedTrial(result, lambda: recorder.trace(index, 0, stretches[index]))
 
     return [finish(index) for index in range(count)]
 
@@ -145,14 +148,14 @@ class NoisyImu:
         self._noise = np.stack(draws, axis=1) * [[world.sensor_noise] for world in worlds]
         self._interval_s = interval_s
 
-    def read(self, herd: Herd, reading: int) -> tuple[Floats, Floats]:
+    def read(self, robots: RobotBatch, reading: int) -> tuple[Floats, Floats]:
         drift_rad = self._noise[0, :, 0] * YAW_DRIFT_RAD_S * self._interval_s * reading
-        return imu_reading(herd, drift_rad, self._noise[reading + 1])
+        return imu_reading(robots, drift_rad, self._noise[reading + 1])
 
 
-def imu_reading(herd: Herd, drift_rad: Floats, noise: Floats) -> tuple[Floats, Floats]:
+def imu_reading(robots: RobotBatch, drift_rad: Floats, noise: Floats) -> tuple[Floats, Floats]:
     """Orientations and gyros, given the yaw's drift and noise (world, 7) in a good IMU's units."""
-    true, half_drift = herd.orientations_wxyz(), np.tan(drift_rad / 2)
+    true, half_drift = robots.orientations_wxyz(), np.tan(drift_rad / 2)
     drifted = true + half_drift[:, None] * _ABOUT_Z * true[:, ::-1]  # unnormalised
-    gyro = herd.qvel[:, 3:6] + noise[:, 4:] * GYRO_NOISE_RAD_S
+    gyro = robots.qvel[:, 3:6] + noise[:, 4:] * GYRO_NOISE_RAD_S
     return drifted + noise[:, :4] * (TILT_NOISE_RAD / 2), gyro

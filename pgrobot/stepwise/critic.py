@@ -10,7 +10,7 @@ from pgrobot.stepwise.steps import Steps
 TINY = 1e-11  # of a feature's own size: enough to solve where two features say the same
 
 
-class Critic:
+class ValueFunction:
     """Each fit is drawn to the last, as if by `memory_steps` steps, so that small batches add up.
 
     `damping` shrinks a compatible critic in the directions in which the policy explores little.

@@ -10,7 +10,7 @@ from pydantic import Field
 from pgrobot.arrays import Floats
 from pgrobot.errors import UserError, suggest
 from pgrobot.files import Settings
-from pgrobot.stepwise.critic import Critic
+from pgrobot.stepwise.critic import ValueFunction
 from pgrobot.stepwise.estimators import ESTIMATORS, deterministic_gradient
 from pgrobot.stepwise.functions import Features, Linear, Network, quadratic
 from pgrobot.stepwise.policies import Deterministic, Gaussian, Policy
@@ -30,7 +30,7 @@ class StepOptions(Settings):
     width: float = Field(0.3, gt=0, le=100)  # of a Gaussian's exploration
     learn_width: bool = False
     network: bool = False  # whether the policy has a hidden layer
-    memory_steps: float = Field(1.0, ge=0)  # see `Critic`
+    memory_steps: float = Field(1.0, ge=0)  # see `ValueFunction`
     damping: float = Field(0.01, ge=0)
 
 
@@ -62,7 +62,9 @@ class StepLearner:
         if ESTIMATORS[name] is deterministic_gradient and not isinstance(policy, Deterministic):
             raise UserError(f"'{name}' needs a deterministic policy, and so continuous actions.")
         self.policy, self.options, self._estimator = policy, options, ESTIMATORS[name]
-        self.critic = Critic(features, options.trace_decay, options.memory_steps, options.damping)
+        self.critic = ValueFunction(
+            features, options.trace_decay, options.memory_steps, options.damping
+        )
         self.updates, self._usual_square = 0, 0.0
         self.planned_updates: int | None = None  # set it if known; steps then shrink to the end
 

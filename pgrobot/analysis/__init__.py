@@ -1,0 +1,1 @@
+"""What is made from a run or a gait: trials, comparisons, replays, reports, fits and exports."""

@@ -1,0 +1,76 @@
+"""A run's data as arrays, for Python and for the CSV export."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from pgrobot.analysis.replay.pick import gait_of, pick, trace_of
+from pgrobot.arrays import Floats
+from pgrobot.gait.compiled import Gait
+from pgrobot.trial.objective import Objective
+from pgrobot.trial.trace import Trace
+from pgrobot.tuning.choose import COMPILED_AT_ONCE
+from pgrobot.tuning.config.plan import Plan
+from pgrobot.tuning.runlog.reader import Run
+from pgrobot.tuning.runlog.records import Summary
+from pgrobot.tuning.runlog.table import Table, changed_objective, read_table
+
+
+@dataclass(frozen=True, eq=False)
+class RunData:
+    """What a run held when it was loaded. A trial is named by its id, or as `replay` names it."""
+
+    folder: Path
+    plan: Plan = field(repr=False)
+    objective: Objective  # behind the `score` column
+    summary: Summary | None  # None until the run has ended
+    joint_names: tuple[str, ...]  # of a trace's columns
+    trials: Table = field(repr=False)  # an array for each column of the CSV export
+
+    @property
+    def parameters(self) -> Floats:
+        """(trial, parameter), in the order of `plan.parameters`."""
+        return np.stack([self.trials[name] for name in self.plan.parameters], axis=1)
+
+    def scores(self, /, **objective: object) -> Floats:
+        """Each trial's score with some keys of `[objective]` changed. An abort's is NaN."""
+        with Run(self.folder) as run:
+            table = read_table(run, changed_objective(run, dict(self.objective) | objective))
+        scores: Floats = table["score"][np.isin(table["id"], self.trials["id"])]
+        return scores
+
+    def trace(self, trial: int | str = "best") -> Trace:
+        """One that the run did not keep is simulated again."""
+        with Run(self.folder) as run:
+            return trace_of(run, pick(run, trial))
+
+    def gait(self, trial: int | str = "best") -> Gait:
+        with Run(self.folder) as run:
+            return gait_of(run, pick(run, trial))
+
+
+def load_run(folder: str | Path, /, **objective: object) -> RunData:
+    """Read a run, finished or not. Keywords replace keys of its `[objective]`."""
+    with Run(folder) as run:
+        scoring, summary = changed_objective(run, objective), run.summary()
+        table = read_table(run, scoring)
+        joint_names: tuple[str, ...] = ()
+        if not run.plan.external_config:
+            table["played_period_s"] = played_periods_s(run, table)
+            joint_names = run.robot_model.spec.joint_names
+        return RunData(run.folder.absolute(), run.plan, scoring, summary, joint_names, table)
+
+
+def played_periods_s(run: Run, parameters: Table) -> Floats:
+    """The compiler gives a gait that is too quick for the motors a longer period than asked."""
+    robot, names = run.robot_model.robot, list(run.plan.parameters)
+    if not (robot.spec.control.keep_to_top_speed or run.plan.within_limits):
+        return np.array(parameters["period_s"])
+    compiler, rows = run.plan.compiler(robot), np.stack([parameters[key] for key in names], axis=1)
+    periods_s: list[float] = []
+    for first in range(0, len(rows), COMPILED_AT_ONCE):
+        some = rows[first : first + COMPILED_AT_ONCE].tolist()
+        gaits = compiler.compile([dict(zip(names, row, strict=True)) for row in some])
+        periods_s += [gait.period_s for gait in gaits]
+    return np.array(periods_s)

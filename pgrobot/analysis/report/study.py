@@ -1,0 +1,133 @@
+"""Reads out of a run what its report shows."""
+
+import statistics
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pgrobot.analysis.confidence import margin
+from pgrobot.analysis.fit.gap import Gap, gap_of
+from pgrobot.analysis.replay.data import played_periods_s
+from pgrobot.analysis.replay.motion import Motion, motion_of
+from pgrobot.analysis.replay.pick import find, gait_of, trace_of
+from pgrobot.arrays import Flags, Floats
+from pgrobot.gait.compiled import Gait
+from pgrobot.gait.limits import halt_s
+from pgrobot.trial.trace import Trace
+from pgrobot.tuning.runlog.reader import Run
+from pgrobot.tuning.runlog.records import Trial
+from pgrobot.tuning.runlog.table import Table, read_table
+
+MAX_PATH_POINTS = 300
+
+
+class Estimate(NamedTuple):
+    speed_m_s: float
+    margin_m_s: float | None  # of the 95 % interval
+    trials: int
+    last_row: int
+
+    def __str__(self) -> str:
+        spread = "" if self.margin_m_s is None else f" ± {self.margin_m_s:.3f}"
+        return f"{self.speed_m_s:.3f}{spread} m/s"
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """One trial, which stands for its gait."""
+
+    name: str
+    trial: Trial
+    gait: Gait
+    trace: Trace
+    motion: Motion
+
+    @cached_property
+    def steady(self) -> Flags:
+        """The samples that were measured, or the later half if the trial ended before those."""
+        course, time_s = self.trial.request.course, self.trace.time_s
+        first_s, last_s = course.run_up_s, min(course.run_up_s + course.measure_s, time_s[-1])
+        if self.trial.request.world is None:  # a robot's trace goes on until it has halted
+            last_s = min(last_s, time_s[-1] - halt_s(abs(self.trial.result.speed_m_s or 0)))
+        if last_s < first_s + self.gait.period_s:
+            first_s, last_s = time_s[len(time_s) // 2], time_s[-1]
+        return (time_s >= first_s) & (time_s <= last_s)
+
+
+class Study:
+    def __init__(self, run: Run, name: str) -> None:
+        self.run, self.name, self.plan = run, name, run.plan
+        # The summary first: a run that ends meanwhile must not be ahead of its trials.
+        self.summary = run.summary()
+        self.trials = read_table(run)
+        if self.plan.hardware:  # a robot does not walk its trials in the order of their ids
+            order = np.argsort(self.trials["finished_unix_s"], kind="stable")
+            self.trials = {key: column[order] for key, column in self.trials.items()}
+        self.walked: Floats = 1 + np.arange(len(self.trials["id"]), dtype=float)
+        self.start = self._estimate(0)
+        self.best = self._estimate(self.summary.confirm_round) if self.summary else None
+
+    def where(self, **wanted: object) -> Flags:
+        rows: Flags = np.logical_and.reduce([self.trials[k] == v for k, v in wanted.items()])
+        return rows
+
+    @cached_property
+    def robot_time_s(self) -> Floats:
+        """By the end of each trial."""
+        return np.cumsum(self.trials["walked_s"])
+
+    @cached_property
+    def path(self) -> Table:
+        """The learner's recommended parameters as they are played, against `trials`."""
+        updates = self.run.updates()
+        kept = np.linspace(0, len(updates) - 1, min(len(updates), MAX_PATH_POINTS)).round()
+        points = [(0, self.plan.start)]
+        points += [(updates[i].trials, updates[i].recommended) for i in kept.astype(int).tolist()]
+        path = {key: np.array([each[key] for _, each in points]) for key in self.plan.parameters}
+        if not self.plan.external_config:
+            path["period_s"] = played_periods_s(self.run, path)
+        return path | {"trials": np.array([trials for trials, _ in points])}
+
+    @cached_property
+    def best_gait(self) -> Gait:
+        """Of a run that has ended."""
+        assert self.summary is not None
+        return self.plan.compiler(self.run.robot_model.robot).compile([self.summary.parameters])[0]
+
+    @cached_property
+    def best_parameters(self) -> dict[str, float]:
+        """As they are played, of a run that has ended."""
+        assert self.summary is not None
+        return self.summary.parameters if self.plan.external_config else self.best_gait.parameters
+
+    @cached_property
+    def exhibits(self) -> list[Exhibit]:
+        """The start, then the best gait. One whose trial left no motion is left out."""
+        names = {"start": "Start", "best": "Best" if self.summary else "Best so far"}
+        found = []
+        for key, name in names.items():
+            trial = find(self.run, key)
+            if trial is not None and (
+                trial.request.world is not None or self.run.trace(trial.request.id) is not None
+            ):
+                trace = trace_of(self.run, trial)
+                if len(trace.time_s) > 2:
+                    motion = motion_of(self.run.robot_model, trial, trace)
+                    found.append(Exhibit(name, trial, gait_of(self.run, trial), trace, motion))
+        return found
+
+    @cached_property
+    def gap(self) -> Gap | None:
+        bridged = self.plan.hardware and not self.plan.external_config
+        return gap_of(self.run) if bridged else None
+
+    def _estimate(self, round: int) -> Estimate | None:
+        rows = self.where(round=round) & ~self.where(purpose="reference")
+        rows &= np.isfinite(self.trials["speed_m_s"])
+        speeds = self.trials["speed_m_s"][rows].tolist()
+        if not speeds:
+            return None
+        last_row = int(np.flatnonzero(rows)[-1])
+        return Estimate(statistics.fmean(speeds), margin(speeds), len(speeds), last_row)

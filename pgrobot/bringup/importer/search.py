@@ -1,0 +1,59 @@
+"""The stages and bounds of an imported robot's search."""
+
+import numpy as np
+
+from pgrobot.bringup.importer.scaling import tidy
+from pgrobot.gait.trot.parameters import trot_parameters
+from pgrobot.robot.geometry import Robot
+
+SHOVE = 0.12  # of √(gL)
+# Of the leg. Nearer straight, the knee must turn so fast that the whole gait is slowed for it.
+MOST_HEIGHT = 0.88
+# Top speed times √(L/g), of a hobby servo and of a motor that no trot outruns.
+SLOW_AND_QUICK = (1.2, 2.5)
+
+
+def trials_for(robot: Robot) -> int:
+    """Slow motors leave a narrow ridge of good gaits, which takes longer to climb."""
+    return int(round(np.interp(_quickness(robot), SLOW_AND_QUICK, (3500, 2500)), -2))
+
+
+def stages_for(robot: Robot) -> list[dict[str, float]]:
+    """The search's stages. A trial is a few strides long, however slow the motors are."""
+    physics, period_s = robot.spec.physics, trot_parameters(robot)["period_s"].start
+    short_s = round(max(8 * robot.time_scale_s, 2 * period_s), 1)
+    pace_m_s = robot.leg_length_m / robot.time_scale_s * min(1, _quickness(robot))
+    push_m_s = float(f"{SHOVE * pace_m_s:.2g}")
+    long_s = round(max(50 * robot.time_scale_s, 3 * short_s), 1)  # some gaits topple slowly
+    coarse_s = physics.coarse_step_s
+    return [
+        {"share": 0.4, "step_s": coarse_s, "measure_s": short_s},
+        {"share": 0.25, "step_s": coarse_s, "measure_s": 2 * short_s, "push_m_s": push_m_s},
+        {"share": 0.2, "step_s": coarse_s, "measure_s": long_s, "push_m_s": push_m_s},
+        {"share": 0.15, "step_s": physics.step_s, "measure_s": long_s, "push_m_s": push_m_s},
+    ]
+
+
+def bounds_for(robot: Robot) -> dict[str, dict[str, float]]:
+    """Narrower than the defaults, by what this robot's legs and motors cannot do anyway."""
+    leg_m, defaults = robot.leg_length_m, trot_parameters(robot)
+    quickness = _quickness(robot)
+    stride_m = float(np.interp(quickness, SLOW_AND_QUICK, (0.8, 1.3))) * leg_m
+    lift_m = float(np.interp(quickness, SLOW_AND_QUICK, (0.16, 0.25))) * leg_m
+    bounds = {"stride_m": {"high": stride_m}}
+    for end in ("front", "rear"):
+        height = defaults[f"{end}_height_m"]
+        bounds |= {
+            f"{end}_lift_m": {"high": lift_m},
+            f"{end}_height_m": {"high": min(max(MOST_HEIGHT * leg_m, height.start), height.high)},
+            f"{end}_x_m": {"low": -0.3 * leg_m, "high": 0.2 * leg_m},
+            # Pressing down in mid stance makes up for what soft joints give under the weight.
+            f"{end}_press_m": {"low": -0.04 * leg_m, "high": 0.08 * leg_m},
+        }
+        if f"{end}_y_m" in defaults:  # feet that are drawn further in trip over each other
+            bounds[f"{end}_y_m"] = {"low": -0.1 * leg_m, "high": 0.2 * leg_m}
+    return {name: {k: tidy(v) for k, v in each.items()} for name, each in bounds.items()}
+
+
+def _quickness(robot: Robot) -> float:
+    return float(robot.spec.per_joint("top_speed_rad_s").min()) * robot.time_scale_s

@@ -1,1 +1,0 @@
-"""Starts and stops the processes of a run."""

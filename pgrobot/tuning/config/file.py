@@ -1,0 +1,132 @@
+"""The config file. Whatever it leaves out is worked out from the robot."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, PositiveFloat, model_validator
+
+from pgrobot.errors import UserError
+from pgrobot.files import DATA, Settings, find, read_toml, validate
+from pgrobot.robot.spec import Ground, WorldRanges, bundled_robots
+from pgrobot.trial.hardware import Hardware
+from pgrobot.trial.objective import Objective
+from pgrobot.trial.records import MAX_TRIAL_S
+from pgrobot.tuning.config.learners import cautious, learns_feedback, options_class
+
+MAX_TRIALS = 10_000_000
+TRIALS_TO_CHOOSE_BY = 4  # fewer cannot tell finalists apart
+
+
+class ParameterChange(Settings):
+    start: float | None = None
+    low: float | None = None
+    high: float | None = None
+    frozen: bool = False
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _a_number_is_the_start(cls, value: Any, handler: Any) -> Any:
+        return handler(value if isinstance(value, dict | cls) else {"start": value})
+
+
+class Stage(Settings):
+    """A part of the search."""
+
+    share: PositiveFloat  # of the updates, beside the other stages' shares
+    least_updates: int = Field(0, ge=0)  # which a short run takes from the later stages
+    step_s: float | None = Field(None, ge=0.0001, le=0.02)  # the robot's fine step, if left out
+    measure_s: float = Field(ge=0.1, le=MAX_TRIAL_S)
+    push_m_s: float = Field(0.0, ge=0, le=10)  # shoves, which leave the result a margin
+    towed: bool = False  # up to the last round's speed, in place of the ramp
+
+
+class Search(Settings):
+    updates: int | None = Field(None, ge=0, le=MAX_TRIALS)  # in place of `trials`
+    traversals: int = Field(1, ge=1, le=100)  # of each gait
+    further: tuple[str, ...] = ()  # parameters to add, which a robot has too few trials for
+    stages: tuple[Stage, ...] | None = Field(None, min_length=1)
+
+
+class Confirm(Settings):
+    start_trials: int = Field(8, ge=1, le=1000)  # at most `trials`
+    finalists: int = Field(6, ge=1, le=32)
+    finalist_trials: int = Field(16, ge=0, le=1000)
+    trials: int = Field(48, ge=1, le=1000)
+    measure_s: float = Field(15.0, ge=0.1, le=MAX_TRIAL_S)
+    # With shoves, the confirmed gait must beat the start under them, not in a calm walk.
+    push_m_s: float = Field(0.0, ge=0, le=10)
+    push_trials: int = Field(96, ge=2, le=1000)  # of each of the two
+
+    def shortened(self, share: float) -> "Confirm":
+        """For a run cut to that share. Else these long trials would be most of its time."""
+        fewest = {"start_trials": 2, "finalists": 4, "finalist_trials": 0, "trials": 8}
+        counts = {key: getattr(self, key) for key in fewest}
+        cut = {key: min(n, max(fewest[key], round(share * n))) for key, n in counts.items()}
+        if cut["finalist_trials"] < min(TRIALS_TO_CHOOSE_BY, self.finalist_trials):
+            cut["finalist_trials"] = 0  # the latest finalist is then the first to be confirmed
+        return self.model_copy(update=cut)
+
+
+class Config(Settings):
+    robot: str  # a bundled name, or a path from the config's folder
+    seed: int = Field(0, ge=0, lt=2**63)
+    trials: int | None = Field(None, ge=2, le=MAX_TRIALS)
+    controllers: int | None = Field(None, ge=1, le=64)
+    learner: str = "gaussian"
+    within_limits: bool = False  # keep every gait to the robot's hardware limits
+    ramp_s: float | None = Field(None, ge=0.1, le=60)
+    objective: Objective = Objective()
+    parameters: dict[str, ParameterChange] = {}
+    learners: dict[str, dict[str, Any]] = {}
+    search: Search = Search()
+    confirm: Confirm = Confirm()
+    worlds: WorldRanges = WorldRanges()  # only the keys given replace the robot's
+    ground: Ground = Ground()  # likewise
+    hardware: Hardware = Hardware()
+
+    @model_validator(mode="after")
+    def _learners_exist(self) -> Self:
+        tables: dict[str, Config | Hardware] = {"": self, "hardware.": self.hardware}
+        for prefix, table in tables.items():
+            learns_feedback(table.learner)
+            for name, options in table.learners.items():
+                validate(options_class(name), options, f"{prefix}learners.{name}")
+        return self
+
+    def on_hardware(self) -> "Config":
+        """The config for a robot: the gait, the objective and `[hardware]`, and nothing else."""
+        hardware, ways = self.hardware, len(self.hardware.directions)
+        return Config(
+            robot=self.robot,
+            seed=self.seed,
+            objective=self.objective,
+            parameters=self.parameters,
+            hardware=hardware,
+            within_limits=True,
+            trials=hardware.trials,
+            ramp_s=hardware.ramp_s,
+            learner=hardware.learner,
+            learners=cautious(hardware.learners),
+            search=Search(traversals=ways),
+            confirm=Confirm(finalists=2, finalist_trials=0, trials=4),
+        )
+
+
+def bundled_configs() -> dict[str, Path]:
+    return {path.stem: path for path in (DATA / "configs").glob("*.toml")}
+
+
+def load_config(config: str | Path) -> tuple[Config, Path]:
+    """The config with its robot made a bundled name or a full path, and the config's own path."""
+    path = find(config, bundled_configs(), "config")
+    if path.is_dir():
+        raise UserError(
+            f"{path} is a folder. Name the config file, or use `pgrobot resume` on a run."
+        )
+    loaded = read_toml(path, Config)
+    beside = path.parent / Path(loaded.robot.replace("\\", "/")).expanduser()
+    if beside.is_file() or loaded.robot not in bundled_robots():
+        if not beside.exists() and not beside.suffix:
+            find(loaded.robot, bundled_robots(), "robot")  # suggests the bundled name
+        loaded = loaded.model_copy(update={"robot": str(beside)})
+    return loaded.model_copy(update={"hardware": loaded.hardware.resolved(path.parent)}), path

@@ -1,0 +1,289 @@
+"""The resolved config. It is stored with the run, so that later defaults cannot change the run."""
+
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from typing import Any
+
+from pgrobot.arrays import Floats
+from pgrobot.errors import UserError, suggest
+from pgrobot.files import Record, validate
+from pgrobot.gait.compiled import Gait, Venue
+from pgrobot.gait.feedback import feedback_parameters, is_learned, learned_of
+from pgrobot.gait.limits import GaitLimits
+from pgrobot.gait.parameters import Parameter, columns
+from pgrobot.gait.trot.compiler import TrotCompiler
+from pgrobot.gait.trot.insight import GaitInsight
+from pgrobot.gait.trot.parameters import (
+    check_possible,
+    default_ramp_s,
+    further_parameters,
+    trot_parameters,
+)
+from pgrobot.learn import Learner, learner_class, make_learner
+from pgrobot.learn.atlas import Atlas
+from pgrobot.learn.critic import Critic, Insight
+from pgrobot.learn.guided import GuidedCritic
+from pgrobot.robot.geometry import Robot
+from pgrobot.robot.spec import divides
+from pgrobot.stepwise.feedback import FeedbackLearner
+from pgrobot.trial.hardware import Hardware
+from pgrobot.trial.objective import Objective
+from pgrobot.trial.records import Course
+from pgrobot.tuning.config.budget import Budget, share_out
+from pgrobot.tuning.config.file import Config, ParameterChange, Stage
+from pgrobot.tuning.config.learners import feedback_options, learns_feedback
+
+DEFAULT_SEARCH_TRIALS = 4000
+AIMED_SHARE_OF_LIMIT = 0.95  # a gait that aims at the limit itself breaks it half the time
+TOWED_RUN_UP = 0.32  # of the ramp
+
+
+class Plan(Record):
+    name: str  # of the config
+    robot: str
+    seed: int
+    controllers: int | None  # None leaves it to the machine
+    learner: str
+    learner_options: dict[str, Any]
+    ramp_s: float
+    objective: Objective
+    parameters: dict[str, Parameter]
+    traversals: int
+    stages: tuple[Stage, ...]
+    confirm_course: Course
+    confirm_push_m_s: float = 0.0
+    budget: Budget
+    on: Venue
+    bridges: tuple[str, ...]
+    within_limits: bool  # whether every gait keeps to the robot's hardware limits
+    hardware: Hardware | None  # None in simulation
+    external_config: str | None = None  # the path of the file that names a user's own controller
+    atlas: Atlas | None = None  # what simulation knows, for the critic on a robot
+
+    @property
+    def start(self) -> dict[str, float]:
+        return {name: parameter.start for name, parameter in self.parameters.items()}
+
+    @property
+    def learns_feedback(self) -> bool:
+        return learns_feedback(self.learner)
+
+    def compiler(self, robot: Robot) -> TrotCompiler:
+        return TrotCompiler(robot, self.ramp_s, self.within_limits, self.objective.turn_rad_s)
+
+    def insight(self, robot: Robot) -> Insight:
+        geometry = GaitInsight(robot, self.compiler(robot), self.start)
+
+        def scores_and_traits(gaits: Floats) -> tuple[Floats, Floats]:
+            speeds_m_s, traits = geometry(gaits)
+            return self.objective.progress(speeds_m_s), traits
+
+        return scores_and_traits
+
+    def new_learner(self, robot: Robot | None) -> Learner:
+        """A user's own controller has no `robot`."""
+        bounds = columns(self.parameters)
+        learner = make_learner(self.learner, *bounds, self.seed, **self.learner_options)
+        if self.atlas:
+            learner = guided = GuidedCritic(*bounds, self.seed, learner.options)
+            guided.atlas = self.atlas
+        if robot and isinstance(learner, Critic):
+            learner.insight = self.insight(robot)
+        learner.planned_updates = self.budget.updates
+        return learner
+
+    def stage(self, update: int) -> Stage:
+        ends = list(accumulate(stage.share for stage in self.stages))
+        least_ends = accumulate(stage.least_updates for stage in self.stages)
+        reached = ends[-1] * (update + 1) / max(self.budget.updates, update + 1)
+        return next(
+            stage
+            for stage, end, least_end in zip(self.stages, ends, least_ends, strict=True)
+            if reached <= end + 1e-9 or update < least_end
+        )
+
+    def search_course(self, update: int, speed_m_s: float = 0.0) -> Course:
+        if self.hardware:
+            return self.confirm_course
+        stage = self.stage(update)
+        return Course(
+            run_up_s=round(self.ramp_s * (TOWED_RUN_UP if stage.towed else 1), 3),
+            tow_m_s=round(speed_m_s, 3) if stage.towed else None,
+            measure_s=stage.measure_s,
+            turn_rad_s=self.objective.turn_rad_s,
+            step_s=stage.step_s,
+        )
+
+
+def long_course(robot: Robot, ramp_s: float, measure_s: float, turn_rad_s: float = 0.0) -> Course:
+    """On fine physics, with time after the ramp for the speed to settle."""
+    return Course(
+        run_up_s=round(1.6 * ramp_s, 3),
+        measure_s=measure_s,
+        turn_rad_s=turn_rad_s,
+        step_s=robot.spec.physics.step_s,
+    )
+
+
+def make_plan(
+    config: Config,
+    name: str,
+    robot: Robot,
+    start_from: Gait | None,
+    on: Venue = "simulation",
+    bridges: Sequence[str] = (),
+) -> Plan:
+    ramp_s = config.ramp_s or (start_from.ramp_s if start_from else default_ramp_s(robot))
+    fixed = learns_feedback(config.learner)
+    parameters = (_fixed_parameters if fixed else _parameters)(config, robot, start_from, ramp_s)
+    weights = learned_of(start_from.parameters) if start_from else {}
+    parameters |= {key: Parameter(start=w, low=w, high=w) for key, w in weights.items()}
+    if on != "simulation":  # a robot's ramp is part of its runway's plan
+        parameters.pop("ramp_s", None)
+    elif "ramp_s" in parameters:
+        ramp_s = parameters["ramp_s"].high
+    learner: Learner | FeedbackLearner
+    if fixed:
+        options = feedback_options(config.learner, config.learners)
+        learner = FeedbackLearner(config.learner, options, weights, 0, on != "simulation")
+    else:
+        busy = {"policies": max(2, len(bridges))} | config.learners.get(
+            "critic", {}
+        )  # no robot idles
+        learner = first_learner(config.learner, config.learners | {"critic": busy}, parameters)
+    update_trials = learner.batch_size * config.search.traversals
+    updates = config.search.updates
+    if updates is None:
+        updates = DEFAULT_SEARCH_TRIALS // update_trials
+    elif config.trials is not None:
+        raise UserError("give `trials` or `search.updates`, not both.")
+    stages = config.search.stages or _default_stages(robot)
+    if fixed:  # its rewards are reckoned from the gait's own ramp
+        stages = tuple(stage.model_copy(update={"towed": False}) for stage in stages)
+    for stage in stages:
+        if stage.step_s and not divides(stage.step_s, robot.spec.control.feedback_s):
+            raise UserError(
+                f"search.stages: the robot's feedback_s, {robot.spec.control.feedback_s}, must be "
+                f"a whole multiple of step_s, {stage.step_s}."
+            )
+    hardware, turn_rad_s = (
+        None if on == "simulation" else config.hardware,
+        config.objective.turn_rad_s,
+    )
+    if hardware:
+        course = hardware.course(robot.spec.limits, turn_rad_s, config.objective.sign < 0)
+        references = len(hardware.directions) / hardware.reference_every
+    else:
+        course, references = long_course(robot, ramp_s, config.confirm.measure_s, turn_rad_s), 0
+    return Plan(
+        on=on,
+        bridges=tuple(bridges),
+        within_limits=config.within_limits,
+        hardware=hardware,
+        name=name,
+        robot=robot.spec.name,
+        seed=config.seed,
+        controllers=config.controllers,
+        learner=config.learner,
+        learner_options=learner.options.model_dump(),
+        ramp_s=ramp_s,
+        objective=_within(config.objective, robot) if config.within_limits else config.objective,
+        parameters=parameters,
+        traversals=config.search.traversals,
+        stages=stages,
+        confirm_course=course,
+        confirm_push_m_s=config.confirm.push_m_s,
+        budget=share_out(
+            config.confirm, update_trials, config.trials, updates, references, turns=not hardware
+        ),
+    )
+
+
+def aimed_speed_m_s(robot: Robot) -> float:
+    """The most that a run within the robot's limits aims for."""
+    return round(AIMED_SHARE_OF_LIMIT * GaitLimits(robot).body_speed_m_s, 4)
+
+
+def _within(objective: Objective, robot: Robot) -> Objective:
+    """Springy legs can carry a robot much faster than its gait commands, so that must not pay."""
+    most_m_s, wanted_m_s = aimed_speed_m_s(robot), objective.max_speed_m_s
+    return objective.model_copy(update={"max_speed_m_s": min(most_m_s, wanted_m_s or most_m_s)})
+
+
+def first_learner(
+    name: str, options: Mapping[str, dict[str, Any]], parameters: Mapping[str, Parameter]
+) -> Learner:
+    """The learner with a config's options, and told which parameters are choices."""
+    given = options.get(name, {})
+    if learner_class(name).takes_choices:
+        given = given | {"discrete": [at for at, p in enumerate(parameters.values()) if p.whole]}
+    return make_learner(name, *columns(parameters), **given)
+
+
+def _default_stages(robot: Robot) -> tuple[Stage, ...]:
+    """Short, coarse trials while any step helps; long, fine ones near the limit."""
+    physics, beat_s = robot.spec.physics, max(robot.time_scale_s, 0.2)
+    return tuple(
+        Stage(share=share, step_s=step_s, measure_s=round(beats * beat_s, 1))
+        for share, step_s, beats in [
+            (0.5, physics.coarse_step_s, 10),
+            (0.35, physics.coarse_step_s, 20),
+            (0.15, physics.step_s, 20),
+        ]
+    )
+
+
+def _parameters(
+    config: Config, robot: Robot, start_from: Gait | None, ramp_s: float
+) -> dict[str, Parameter]:
+    trot = trot_parameters(robot, backward=config.objective.direction == "backward")
+    known = trot | further_parameters(robot, ramp_s) | feedback_parameters()
+    named = [*config.parameters, *config.search.further]
+    for name in named:
+        if name not in known:
+            raise UserError(f"parameters: unknown key '{name}'. {suggest(name, known)}")
+    given = _starts_of(start_from, robot, known) if start_from else {}
+    parameters = {}
+    for name, default in known.items():
+        if not any(name in names for names in (trot, named, given)):
+            continue
+        change = config.parameters.get(name, ParameterChange())
+        values = default.model_dump() | change.model_dump(exclude_none=True, exclude={"frozen"})
+        if values["low"] > values["high"]:
+            raise UserError(
+                f"parameters.{name}: low, {values['low']}, is above high, {values['high']}."
+            )
+        if name in given:
+            values["start"] = given[name]
+            # Slow motors or the limits may have stretched it.
+            if name == "period_s" and (change.high is None or config.within_limits):
+                values["high"] = max(values["high"], given[name])
+        parameter = validate(Parameter, values, f"parameters.{name}")
+        if name == "stiffness_nm_rad" and config.within_limits:
+            most = GaitLimits(robot).stiffness_nm_rad
+            capped = {key: min(getattr(parameter, key), most) for key in ("start", "low", "high")}
+            parameter = parameter.model_copy(update=capped)
+        if change.frozen:
+            parameter = parameter.frozen_at_start()
+        check_possible(name, parameter, robot)
+        parameters[name] = parameter
+    return parameters
+
+
+def _fixed_parameters(
+    config: Config, robot: Robot, start_from: Gait | None, ramp_s: float
+) -> dict[str, Parameter]:
+    """Feedback is learned on the gait as it is, whatever the config's bounds."""
+    pinned = {
+        name: ParameterChange(low=value, high=value)
+        for name, value in (start_from.parameters if start_from else {}).items()
+        if not is_learned(name)
+    }
+    config = config.model_copy(update={"parameters": config.parameters | pinned})
+    parameters = _parameters(config, robot, start_from, ramp_s)
+    return {name: parameter.frozen_at_start() for name, parameter in parameters.items()}
+
+
+def _starts_of(gait: Gait, robot: Robot, names: Mapping[str, Parameter]) -> dict[str, float]:
+    gait.check_fits(robot.spec)
+    return {name: value for name, value in gait.parameters.items() if name in names}

@@ -1,0 +1,77 @@
+"""Walks an optimizer's trials on a robot behind a bridge."""
+
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pgrobot.bridge.client import Client
+from pgrobot.bridge.protocol import Description
+from pgrobot.bridge.suitability import check_attended, check_suits
+from pgrobot.errors import UserError
+from pgrobot.gait.trot.compiler import TrotCompiler
+from pgrobot.measure.keys import ENTER, KEY_PRESSED, stop_robot
+from pgrobot.measure.meter import is_confirmed
+from pgrobot.simulation.bundle import unbundle
+from pgrobot.tuning.controller.loop import IDLE_S
+from pgrobot.tuning.controller.walker import Walker, open_meter
+from pgrobot.tuning.messages import Results, Setup, Work
+
+# With the time that a stop takes to arrive, this keeps within half a second.
+OPTIMIZER_SILENCE_S = 0.3
+
+
+class PhysicalStation:
+    engine = ""
+    silence_s = OPTIMIZER_SILENCE_S
+
+    def __init__(self, address: str, keys: Path | None, has_keyboard: bool) -> None:
+        self._client, self._keys, self._has_keyboard = Client(address, keys), keys, has_keyboard
+        self.name = self._client.address
+        self.bridge: Description = self._client.describe()
+        self._walker: Walker | None = None
+
+    def set_up(self, setup: Setup) -> None:
+        self.close()
+        assert setup.hardware is not None
+        with TemporaryDirectory(prefix="pgrobot-") as folder:
+            robot = unbundle(setup.robot_files, Path(folder)).robot
+        check_suits(self.bridge, self.name, robot.spec, setup.hardware, setup.objective)
+        if self.bridge.simulated != (setup.on == "simulated robot"):
+            raise UserError(f"This run is on a {setup.on}, and {self.name} is not one.")
+        setup.hardware.check_keyboard(self._has_keyboard)
+        check_attended(self.bridge, self.name, self._has_keyboard)
+        self._compiler = TrotCompiler(robot, setup.ramp_s, within_limits=True)
+        meter = open_meter(setup.hardware, robot, self.name, self._keys)
+        self._walker = Walker(self._client, meter, self.bridge.endless_runway)
+
+    def waiting(self) -> str:
+        return self._walker.waiting() if self._walker else ""
+
+    def press(self, key: str) -> None:
+        walker = self._walker
+        if not (walker.meter.takes(key) if walker else key == ENTER):
+            stop_robot(self.name, self._keys, KEY_PRESSED)
+
+    def walk(self, work: Work, check_in: Callable[[], None]) -> Iterator[Results]:
+        assert self._walker is not None
+        for request in work.requests:
+            (gait,) = self._compiler.compile([request.parameters])
+            # The optimizer's news of this robot may be old, and so may ours of the optimizer.
+            while self._walker.waiting() or not is_confirmed(check_in):
+                is_confirmed(check_in)
+                time.sleep(IDLE_S)
+            result, trace = self._walker.walk(
+                f"{work.run}-{request.id}", gait, request.course, check_in
+            )
+            yield Results(
+                run=work.run,
+                results=[result.model_copy(update={"id": request.id})],
+                traces={request.id: trace.to_bytes()} if trace else {},
+            )
+
+    def close(self) -> None:
+        if self._walker:
+            self._walker.close()
+        self._walker = None
+        self._client.close()

@@ -1,0 +1,51 @@
+"""Walks trials in MuJoCo."""
+
+import math
+import os
+import platform
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pgrobot.gait.trot.compiler import TrotCompiler
+from pgrobot.simulation.batch import silence_warnings
+from pgrobot.simulation.bundle import unbundle
+from pgrobot.simulation.simulator import Simulator, engine
+from pgrobot.tuning.messages import Results, Setup, Work
+
+
+class SimulatedStation:
+    silence_s = math.inf
+    bridge = None
+
+    def __init__(self, threads: int) -> None:
+        self.name = f"{platform.node()}:{os.getpid()}"
+        self.engine = engine()
+        self._threads = threads
+        silence_warnings()
+
+    def set_up(self, setup: Setup) -> None:
+        with TemporaryDirectory(prefix="pgrobot-") as folder:
+            robot_model = unbundle(setup.robot_files, Path(folder))
+        compiler = TrotCompiler(robot_model.robot, setup.ramp_s, setup.within_limits)
+        self._simulator = Simulator(robot_model, compiler, self._threads)
+        self._objective = setup.objective
+
+    def waiting(self) -> str:
+        return ""
+
+    def press(self, key: str) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+    def walk(self, work: Work, check_in: Callable[[], None]) -> Iterator[Results]:
+        wanted = {request.id for request in work.requests if request.keep_trace}
+        for walks in self._simulator.batches(work.requests, check_in):
+            scores = {each.result.id: self._objective.score(each.result) or 0.0 for each in walks}
+            best_id = max(scores, key=scores.__getitem__)
+            if scores[best_id] > work.best_score:
+                wanted.add(best_id)
+            traces = {w.result.id: w.trace().to_bytes() for w in walks if w.result.id in wanted}
+            yield Results(run=work.run, results=[each.result for each in walks], traces=traces)

@@ -1,0 +1,86 @@
+"""What a run searches: a gait's parameters from its scores, or its feedback from its traces."""
+
+import statistics
+from collections.abc import Sequence
+
+from pgrobot.gait.feedback import learned_of
+from pgrobot.gait.limits import GaitLimits, halt_s
+from pgrobot.gait.parameters import Parameter
+from pgrobot.gait.policy import MAX_WEIGHT
+from pgrobot.stepwise.feedback import FeedbackLearner, FeedbackOptions
+from pgrobot.stepwise.transitions import TraceReader
+from pgrobot.tuning.optimizer.drift import Drift
+from pgrobot.tuning.optimizer.tally import Tally, tallies
+from pgrobot.tuning.runlog.reader import Run
+from pgrobot.tuning.runlog.records import Trial
+
+
+class ParameterSearch:
+    def __init__(self, run: Run) -> None:
+        robot = None if run.plan.external_config else run.robot_model.robot
+        self.learner, self.parameters = run.plan.new_learner(robot), run.plan.parameters
+
+    def propose(self) -> list[dict[str, float]]:
+        return [dict(zip(self.parameters, row, strict=True)) for row in self.learner.ask().tolist()]
+
+    def learn(
+        self, trials: Sequence[Trial], walked: Sequence[Tally], shunned: Sequence[dict[str, float]]
+    ) -> dict[str, float]:
+        """Returns the gait that the learner then recommends.
+
+        The `shunned` gaits cannot be measured. They count as falls, so that the search moves away.
+        """
+        gaits = [*(tally.parameters for tally in walked), *shunned]
+        self.learner.tell(
+            [[gait[name] for name in self.parameters] for gait in gaits],
+            [tally.score for tally in walked] + [0.0] * len(shunned),
+            [tally.fell for tally in walked] + [True] * len(shunned),
+        )
+        return dict(zip(self.parameters, self.learner.recommend().tolist(), strict=True))
+
+
+class FeedbackSearch:
+    """The gait's own parameters stay as they are, and the policy's weights join them."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, plan = run, run.plan
+        options = FeedbackOptions(**plan.learner_options)
+        self.learner = FeedbackLearner(
+            plan.learner, options, learned_of(plan.start), plan.seed, plan.hardware is not None
+        )
+        self.learner.planned_updates = plan.budget.updates
+        unbounded = Parameter(start=0, low=-MAX_WEIGHT, high=MAX_WEIGHT)
+        self.parameters = plan.parameters | dict.fromkeys(self.learner.recommend(), unbounded)
+
+    def propose(self) -> list[dict[str, float]]:
+        start = self._run.plan.start
+        return [start | exploring for exploring in self.learner.ask()]
+
+    def learn(
+        self, trials: Sequence[Trial], walked: Sequence[Tally], shunned: Sequence[dict[str, float]]
+    ) -> dict[str, float]:
+        """Returns the gait that it then recommends. The `shunned` left no steps to learn from."""
+        self.learner.tell(
+            (
+                (trial.request.parameters, trial.result, trace)
+                for trial in trials
+                if trial.purpose == "search" and (trace := self._run.trace(trial.request.id))
+            ),
+            self._reader(walked[0].parameters),
+        )
+        return self._run.plan.start | self.learner.recommend()
+
+    def _reader(self, parameters: dict[str, float]) -> TraceReader:
+        plan, robot = self._run.plan, self._run.robot_model.robot
+        (gait,) = plan.compiler(robot).compile([parameters])
+        (start,) = tallies(self._run.trials(0), plan.objective, Drift())
+        commanded_m_s = GaitLimits(robot).commanded_speed_m_s(gait)
+        return TraceReader(
+            robot,
+            gait,
+            plan.objective,
+            # A gait that never stays up has only the speed that it is meant to have.
+            statistics.fmean(start.upright_m_s or [plan.objective.sign * commanded_m_s]),
+            self.learner.options.fall_cost_s,
+            halt_s(commanded_m_s) if plan.hardware else 0.0,
+        )

@@ -1,0 +1,124 @@
+"""Checks everything that a new run needs, before its folder is made."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pgrobot.bridge.protocol import Description
+from pgrobot.errors import UserError
+from pgrobot.files import validate
+from pgrobot.gait.compiled import Gait, Venue
+from pgrobot.gait.limits import GaitLimits
+from pgrobot.robot.geometry import Robot
+from pgrobot.simulation.bundle import bundle, unbundle
+from pgrobot.simulation.model import RobotModel
+from pgrobot.tuning.choose import best_within
+from pgrobot.tuning.config.external import ExternalConfig, external_plan, load_external
+from pgrobot.tuning.config.file import Config, load_config
+from pgrobot.tuning.config.learners import learns_feedback
+from pgrobot.tuning.config.plan import Plan, make_plan
+from pgrobot.tuning.on_robot import check_within, inspect_bridges, venue
+from pgrobot.tuning.prior import atlas_from
+from pgrobot.tuning.runlog.reader import Run
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """A run as it was asked for."""
+
+    config: str | Path
+    start_from: str | Path | None = None
+    overrides: dict[str, object] = field(default_factory=dict)  # of the config; None is not given
+    bridges: Sequence[str] = ()
+    keys: Path | None = None
+    described: Sequence[Description] = ()  # of the bridges, where they cannot be asked from here
+
+
+def prepare(options: RunOptions) -> tuple[Plan, dict[str, bytes]]:
+    """The plan, and the robot's files."""
+    if external := load_external(options.config):
+        return _prepare_external(*external, options), {}
+    config, path = load_config(options.config)
+    config = _overridden(config.on_hardware() if options.bridges else config, options.overrides)
+    robot_model = RobotModel.load(config.robot)
+    robot = robot_model.robot
+    on: Venue = "simulation"
+    if options.bridges:
+        robot, bridges = inspect_bridges(
+            options.bridges,
+            robot,
+            config.hardware,
+            config.objective,
+            options.keys,
+            options.described,
+        )
+        on = venue(bridges[0])
+        blind = any({"orientation", "gyro"}.isdisjoint(bridge.senses) for bridge in bridges)
+        if blind and learns_feedback(config.learner):
+            raise UserError(f"'{config.learner}' learns feedback from an IMU, which a robot lacks.")
+    gait = None if options.start_from is None else _start(Path(options.start_from), robot, config)
+    name = path.parent.resolve().name if path.stem == "tune" else path.stem
+    try:
+        plan = make_plan(config, name, robot, gait, on, options.bridges)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+    changed = {
+        key: getattr(robot.spec, key).model_copy(update=given.model_dump(exclude_unset=True))
+        for key, given in [("worlds", config.worlds), ("ground", config.ground)]
+    }
+    return plan, bundle(replace(robot_model, spec=robot.spec.model_copy(update=changed)))
+
+
+def with_prior(plan: Plan, robot_files: dict[str, bytes], start_from: str | Path | None) -> Plan:
+    """A critic on a robot that starts from a run also learns what that run's model knows."""
+    folder = Path(start_from or "").expanduser()
+    wanted = plan.bridges and plan.learner == "critic" and plan.budget.updates
+    if not (wanted and start_from and folder.is_dir()):
+        return plan
+    with Run(folder) as source, TemporaryDirectory(prefix="pgrobot-") as scratch:
+        robot = unbundle(robot_files, Path(scratch)).robot
+        return plan.model_copy(update={"atlas": atlas_from(source, plan, robot)})
+
+
+def _prepare_external(config: ExternalConfig, path: Path, options: RunOptions) -> Plan:
+    given = {key: value for key, value in options.overrides.items() if value is not None}
+    if options.bridges or not given.keys() <= ExternalConfig.model_fields.keys():
+        raise UserError(
+            f"{path} names your own controller, which does not go with --bridge, --controllers "
+            "or --within-limits."
+        )
+    start_from = None if options.start_from is None else Path(options.start_from).expanduser()
+    config = validate(ExternalConfig, dict(config) | given, "The options")
+    return external_plan(config, path, start_from)
+
+
+def unused_folder(name: str) -> Path:
+    names = (name if number == 1 else f"{name}-{number}" for number in count(1))
+    return next(folder for each in names if not (folder := Path("runs", each)).exists())
+
+
+def _overridden(config: Config, overrides: dict[str, object]) -> Config:
+    given = {key: value for key, value in overrides.items() if value is not None}
+    if "trials" in given:
+        given["search"] = config.search.model_copy(update={"updates": None})
+    asked = validate(Config, dict(config) | given, "The options")
+    if config.trials and asked.trials:
+        shortened = config.confirm.shortened(asked.trials / config.trials)
+        return asked.model_copy(update={"confirm": shortened})
+    return asked
+
+
+def _start(path: Path, robot: Robot, config: Config) -> Gait:
+    path = path.expanduser()
+    if config.within_limits and path.is_dir():
+        with Run(path) as run:
+            (first,) = run.plan.compiler(run.robot_model.robot).compile([run.plan.start])
+            first.check_fits(robot.spec)
+            return best_within(run, GaitLimits(robot))
+    gait = Gait.load(path)
+    gait.check_fits(robot.spec)
+    if config.within_limits:
+        check_within(GaitLimits(robot), gait)
+    return gait

@@ -1,0 +1,225 @@
+"""The main job, from Python."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pgrobot.bridge.link.sockets import Socket, bound_address, listen
+from pgrobot.errors import UserError
+from pgrobot.files import quoted
+from pgrobot.gait.compiled import BEST_FILE
+from pgrobot.simulation.batch import usable_cores
+from pgrobot.simulation.bundle import unbundle
+from pgrobot.simulation.getting_up import check_gets_up
+from pgrobot.simulation.simulator import engine
+from pgrobot.tuning.children import Children
+from pgrobot.tuning.config.plan import Plan
+from pgrobot.tuning.config.trust import trust, trusted
+from pgrobot.tuning.config.workload import Workload
+from pgrobot.tuning.controller.cluster import connect_cluster
+from pgrobot.tuning.display import Display
+from pgrobot.tuning.keyboard import has_keyboard, watching_keys
+from pgrobot.tuning.messages import MAX_MESSAGE_BYTES
+from pgrobot.tuning.on_robot import check_ready, inspect_bridges
+from pgrobot.tuning.optimizer.serve import Progress, first_controller, serve
+from pgrobot.tuning.optimizer.verdict import write_best
+from pgrobot.tuning.prepare import RunOptions, prepare, unused_folder, with_prior
+from pgrobot.tuning.runlog.records import Summary
+from pgrobot.tuning.runlog.writer import RunWriter, create_run
+
+log = logging.getLogger(__name__)
+
+
+class Tuned(Summary):
+    """A run's summary, and where to find it."""
+
+    run: Path
+    gait: Path
+
+
+@dataclass(frozen=True)
+class _Processes:
+    """Who walks the trials."""
+
+    controllers: int | None
+    threads: int | None
+    cluster: str | None
+    bind: str | None
+    bridges: Sequence[str]
+    keys: Path | None
+    quiet: bool
+
+    def __post_init__(self) -> None:
+        if isinstance(self.bridges, str):
+            raise UserError(f"bridges is a list: write bridges=['{self.bridges}'].")
+        if self.cluster and (self.controllers or self.threads or self.bind or self.bridges):
+            raise UserError(
+                "--cluster does not go with --controllers, --threads, --bind or --bridge."
+            )
+        for name, count, most in [
+            ("controllers", self.controllers, 64),
+            ("threads", self.threads, 1024),
+        ]:
+            if count is not None and (self.bind or self.bridges):
+                raise UserError(f"--{name} does not go with --{'bind' if self.bind else 'bridge'}.")
+            if count is not None and not 1 <= count <= most:
+                raise UserError(f"--{name} must be from 1 to {most}, not {count}.")
+
+
+def tune(
+    config: str | Path,
+    *,
+    out: str | Path | None = None,
+    seed: int | None = None,
+    trials: int | None = None,
+    learner: str | None = None,
+    start_from: str | Path | None = None,
+    within_limits: bool = False,
+    bridges: Sequence[str] = (),
+    controllers: int | None = None,
+    threads: int | None = None,
+    cluster: str | None = None,
+    bind: str | None = None,
+    keys: Path | None = None,
+    quiet: bool = False,
+) -> Tuned:
+    """Do what `pgrobot tune` does. With `bind`, wait there for controllers and start none."""
+    processes = _Processes(controllers, threads, cluster, bind, bridges, keys, quiet)
+    overrides: dict[str, object] = {"seed": seed, "trials": trials, "learner": learner}
+    overrides |= {"controllers": controllers, "within_limits": within_limits or None}
+    options = RunOptions(config, start_from, overrides, bridges, keys)
+    plan, robot_files = prepare(options)
+    _check_cluster(cluster, plan)
+    if plan.external_config:
+        trust(Path(plan.external_config))
+    if not plan.hardware:
+        with TemporaryDirectory(prefix="pgrobot-") as scratch:
+            check_gets_up(unbundle(robot_files, Path(scratch)))
+    if plan.hardware and bridges and not bind:
+        plan.hardware.check_keyboard(has_keyboard())
+        check_ready(bridges, keys)
+    folder = unused_folder(plan.name) if out is None else Path(out).expanduser()
+    with _listening(processes) as socket:  # first, so that a bad address leaves no folder
+        create_run(folder, with_prior(plan, robot_files, start_from), robot_files, engine())
+        with _resumable(folder):
+            if bind and not plan.hardware:
+                _suit_first_controller(folder, socket, options)
+            with RunWriter(folder) as run:
+                return _tuned(run, _serve(run, socket, processes))
+
+
+def resume(
+    run: str | Path,
+    *,
+    bridges: Sequence[str] = (),
+    controllers: int | None = None,
+    threads: int | None = None,
+    cluster: str | None = None,
+    bind: str | None = None,
+    keys: Path | None = None,
+    quiet: bool = False,
+) -> Tuned:
+    """Go on with a run from wherever it stopped; by default through the same bridges."""
+    processes = _Processes(controllers, threads, cluster, bind, bridges, keys, quiet)
+    with _resumable(Path(run)), RunWriter(run) as opened:
+        if summary := opened.summary():
+            if not (opened.folder / BEST_FILE).exists():
+                write_best(opened, summary)
+            return _tuned(opened, summary)
+        plan = opened.plan
+        _check_cluster(cluster, plan)
+        if bridges and not plan.bridges:
+            raise UserError(
+                f"{run} did not use a bridge. Use `pgrobot tune CONFIG --from {quoted(run)} "
+                "--bridge ADDR`."
+            )
+        if plan.hardware and plan.bridges and not bind:
+            processes = replace(processes, bridges=bridges or plan.bridges)
+            inspect_bridges(
+                processes.bridges, opened.robot_model.robot, plan.hardware, plan.objective, keys
+            )
+            plan.hardware.check_keyboard(has_keyboard())
+            check_ready(processes.bridges, keys)
+        with _listening(processes) as socket:
+            return _tuned(opened, _serve(opened, socket, processes))
+
+
+def _check_cluster(address: str | None, plan: Plan) -> None:
+    if address and plan.hardware:
+        raise UserError("A cluster can only simulate, and this is not a simulation run.")
+    if address:  # now, so that a wrong address leaves no folder
+        connect_cluster(address).close()
+
+
+def _tuned(run: RunWriter, summary: Summary) -> Tuned:
+    return Tuned(**dict(summary), run=run.folder, gait=run.folder / BEST_FILE)
+
+
+@contextmanager
+def _resumable(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        log.warning("Stopped. To go on: pgrobot resume %s", quoted(folder))
+        raise
+
+
+@contextmanager
+def _listening(processes: _Processes) -> Iterator[Socket]:
+    if processes.bind is not None:
+        with listen(processes.bind, processes.keys, MAX_MESSAGE_BYTES) as socket:
+            log.info("Listening for controllers on %s", bound_address(socket))
+            yield socket
+    else:  # in a folder that only this user can enter
+        with (
+            TemporaryDirectory(prefix="pgrobot-") as folder,
+            listen(f"ipc://{folder}/s", None, MAX_MESSAGE_BYTES) as socket,
+        ):
+            yield socket
+
+
+def _suit_first_controller(folder: Path, socket: Socket, options: RunOptions) -> None:
+    """An optimizer started by hand plans again, cautiously, if a robot is the first to join."""
+    with RunWriter(folder) as run:
+        ping = first_controller(socket)
+        if ping.bridge is None:
+            return
+        plan, robot_files = prepare(replace(options, bridges=[ping.name], described=[ping.bridge]))
+        plan = with_prior(plan, robot_files, options.start_from)
+        run.discard()
+    create_run(folder, plan, robot_files, engine())
+
+
+def _serve(run: RunWriter, socket: Socket, processes: _Processes) -> Summary:
+    address, bridges, keys = bound_address(socket), processes.bridges, processes.keys
+    if processes.bind:
+        arguments = []
+    elif processes.cluster:
+        arguments = [[address, "--cluster", processes.cluster]]
+    elif run.plan.external_config:
+        config = trusted(run.plan.external_config)
+        log.info("Trials are walked by [external] in %s", config)
+        arguments = [[address, "--config", str(config)]]
+    elif bridges:
+        extra = ["--keys", str(keys)] if keys else []
+        arguments = [[address, "--bridge", bridge, *extra] for bridge in bridges]
+    else:
+        cores, threads = usable_cores(), processes.threads
+        count = processes.controllers or run.plan.controllers
+        count = count or (1 if threads else Workload(run.plan).controllers(cores))
+        arguments = [[address, "--threads", str(threads or max(1, cores // count))]] * count
+    with ExitStack() as stack:
+        children = stack.enter_context(Children(arguments))
+        if bridges:
+            stack.enter_context(watching_keys(bridges, keys, children.press))
+        display = None if processes.quiet else stack.enter_context(Display())
+
+        def watch(progress: Progress) -> None:
+            children.revive(progress.totals.trials)
+            if display:
+                display.show(progress)
+
+        return serve(run, socket, watch)
