@@ -15,7 +15,7 @@ def register(commands: Commands) -> None:
 
 def _run(options: argparse.Namespace) -> Answer:
     from pgrobot.files import read_table
-    from pgrobot.tuning.config.trust import trust
+    from pgrobot.trust import trust
 
     read_table(options.config.expanduser())
     path = trust(options.config)

@@ -15,9 +15,9 @@ from pgrobot.simulation.batch import usable_cores
 from pgrobot.simulation.bundle import unbundle
 from pgrobot.simulation.getting_up import check_gets_up
 from pgrobot.simulation.simulator import engine
+from pgrobot.trust import trust, trusted
 from pgrobot.tuning.children import Children
 from pgrobot.tuning.config.plan import Plan
-from pgrobot.tuning.config.trust import trust, trusted
 from pgrobot.tuning.config.workload import Workload
 from pgrobot.tuning.controller.cluster import connect_cluster
 from pgrobot.tuning.display import Display

@@ -11,7 +11,7 @@ from helpers import ROOT, answer, pgrobot, refusal
 from pgrobot import UserError
 from pgrobot.analysis.fit.folder import free_folder
 from pgrobot.files import write_whole
-from pgrobot.tuning.config.trust import trust, trusted
+from pgrobot.trust import trust, trusted
 from pgrobot.tuning.runlog.reader import Run
 from pgrobot.tuning.runlog.writer import RunWriter, create_run
 
