@@ -1,4 +1,4 @@
-"""Learners: each proposes gaits with `ask`, hears scores with `tell`, and does no I/O."""
+"""Black-box learners: each proposes gaits with `ask`, takes scores with `tell`, and does no I/O."""
 
 from typing import Any
 
@@ -41,6 +41,7 @@ LEARNERS: dict[str, type[Learner]] = {
 
 
 def learner_class(name: str) -> type[Learner]:
+    """The learner of that name. Raises UserError if there is none."""
     if name not in LEARNERS:
         raise UserError(f"There is no learner '{name}'. {suggest(name, LEARNERS)}")
     return LEARNERS[name]
@@ -49,6 +50,16 @@ def learner_class(name: str) -> type[Learner]:
 def make_learner(
     name: str, start: ArrayLike, low: ArrayLike, high: ArrayLike, seed: int = 0, **options: Any
 ) -> Learner:
-    """A learner for any black box, in the caller's own units."""
+    """Make a learner for any black box, in the caller's own units.
+
+    Args:
+        name: A key of `LEARNERS`.
+        start, low, high: The first guess and the bounds, each (d,). Equal bounds fix a parameter.
+        seed: The same seed and scores give the same proposals.
+        **options: The fields of that learner's `Options`.
+
+    Raises:
+        UserError: The name, an option or the bounds are not valid.
+    """
     kind = learner_class(name)
     return kind(start, low, high, seed, validate(kind.Options, options, f"The learner '{name}'"))

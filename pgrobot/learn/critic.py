@@ -1,37 +1,40 @@
-"""An actor-critic over gait parameters: the policy climbs a model of the trials so far."""
+"""Bayesian optimisation of gait parameters: a policy climbs a Gaussian process of the trials."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat
+from typing_extensions import override
 
 from pgrobot.arrays import Flags, Floats
 from pgrobot.files import Settings
+from pgrobot.learn.atlas import Atlas
 from pgrobot.learn.base import Learner, best_first
 
 if TYPE_CHECKING:
     from pgrobot.learn.belief import Belief, Seen
 
-# For gaits (n, d), before any trial: their likely scores, and traits (n, k) that may explain them.
-Insight = Callable[[Floats], tuple[Floats, Floats]]
-
 MEMORY = 160  # trials; it bounds the time of a proposal and the size of the state
 KEPT_LATEST, KEPT_BEST = 40, 10  # the rest of the memory holds the trials nearest the mean
-REFIT_TRIALS = 32  # each so many in memory put one more update between fits of the settings
+REFIT_TRIALS = 32  # each so many in memory put one more update between hyperparameter fits
 CANDIDATES = 200
-FIRST_TRIALS = 8  # drawn at random around the start
-BOLD_TRIALS = 50  # after these the width shrinks, which refines the gait and spares falls
-CAUTION = 0.5  # standard deviations taken off a gait's score before the mean moves there
+INITIAL_TRIALS = 8  # drawn at random around the start
+EXPLORATION_TRIALS = 50  # after these the width shrinks, which refines the gait and spares falls
+LCB_DEVIATIONS = 0.5  # standard deviations below the mean, in the lower confidence bound
 # Factors on the width.
-AT_FIRST, AFTER_A_FALL, AFTER_A_WALK, NARROWEST, WIDEST = 0.7, 0.95, 1.04, 0.4, 3.0
+INITIAL_FACTOR, AFTER_A_FALL, AFTER_A_WALK, MIN_FACTOR, MAX_FACTOR = 0.7, 0.95, 1.04, 0.4, 3.0
 CLIMB_STEPS, CLIMB_PAIRS, CLIMB_ELITE = 5, 32, 12
 
 
 def climb(
-    worth: Callable[[Floats], Floats], centre: Floats, widths: Floats, rng: np.random.Generator
+    acquisition: Callable[[Floats], Floats],
+    centre: Floats,
+    widths: Floats,
+    rng: np.random.Generator,
 ) -> Floats:
-    """Rank-weighted policy gradient steps on `worth`, within one width (RMS) of the centre."""
+    """Maximise `acquisition` by rank-weighted steps, within one width (RMS) of the centre."""
     weights = np.log((CLIMB_ELITE + 0.5) / np.arange(1, CLIMB_ELITE + 1))
     mean, finalists = centre, [centre]
     for step in range(CLIMB_STEPS):
@@ -39,14 +42,22 @@ def climb(
         moves = (mean - centre) / widths + np.vstack([draws, -draws])
         moves /= np.sqrt((moves**2).mean(axis=1, keepdims=True)).clip(1)
         points = (centre + widths * moves).clip(0, 1)
-        elite = points[np.argsort(-worth(points))[:CLIMB_ELITE]]
+        elite = points[np.argsort(-acquisition(points))[:CLIMB_ELITE]]
         mean = weights @ elite / weights.sum()
         finalists += [elite[0], mean]
-    return finalists[int(worth(np.array(finalists)).argmax())]
+    return finalists[int(acquisition(np.array(finalists)).argmax())]
 
 
 class Critic(Learner):
+    """An actor-critic for when trials are few. It models both the score and the chance of a fall.
+
+    It proposes by Thompson sampling around its mean, and moves the mean up the model's lower
+    confidence bound.
+    """
+
     class Options(Settings):
+        """The keys of `[learners.critic]`."""
+
         policies: int = Field(2, ge=1, le=64)  # of each update; at least one for each robot
         width: float = Field(0.08, gt=0, le=0.5)  # as a share of each parameter's range
         fall_cost: NonNegativeFloat = 20.0  # in standard deviations of the scores
@@ -55,77 +66,101 @@ class Critic(Learner):
     options: Options
     cautious = {"tried_only": True}  # an untried gait may lie just over a cliff
     saved = (*Learner.saved, "points", "scores", "fell", "settings", "stretch")
+    takes_insight = takes_prior = True
 
-    # In the caller's units. It is not part of the state, so set it again after `restore`.
-    insight: Insight | None = None
+    @classmethod
+    @override
+    def parallel_options(cls, robots: int) -> dict[str, Any]:
+        return {"policies": max(2, robots)}
+
+    @override
+    def load_libraries(self) -> None:
+        import_module("scipy.linalg")  # it has a BLAS of its own
+
+    @override
+    def with_prior(self, atlas: Atlas) -> Learner:
+        from pgrobot.learn.guided import GuidedCritic  # it imports this module
+
+        guided = GuidedCritic(self._start, self._low, self._high, self._seed, self.options)
+        guided.atlas = atlas
+        return guided
 
     def _begin(self) -> None:
         self.points, self.scores = np.empty((0, len(self.mean))), np.empty(0)
-        self.fell, self.settings, self.stretch = np.empty(0, bool), np.empty(0), AT_FIRST
+        self.fell, self.settings, self.stretch = np.empty(0, bool), np.empty(0), INITIAL_FACTOR
 
     @property
+    @override
     def batch_size(self) -> int:
         return self.options.policies
 
     @property
+    @override
     def compared_together(self) -> int:
         return 1
 
     @property
     def widths(self) -> Floats:
-        """Wider where the score changes slowly, and narrower as the trials add up."""
-        settling = max(NARROWEST, min(1, BOLD_TRIALS / self.batch_size / (self.updates + 1)) ** 0.5)
+        """The policy's standard deviations: larger where the score changes slowly, and decaying."""
+        decay = max(
+            MIN_FACTOR, min(1, EXPLORATION_TRIALS / self.batch_size / (self.updates + 1)) ** 0.5
+        )
         logs = self.settings[: len(self.mean)] if len(self.settings) else np.zeros_like(self.mean)
         widths: Floats = np.exp((logs - logs.mean()) / 2)
-        return self.options.width * self.stretch * settling * widths
+        return self.options.width * self.stretch * decay * widths
 
+    @override
     def recommend(self) -> Floats:
-        if not self.options.tried_only or (belief := self._belief()) is None:
+        if not self.options.tried_only or (belief := self._posterior()) is None:
             return super().recommend()
         walked = self.points[~self.fell]
-        return self._from_unit(walked[belief.worth(self._seen(walked), CAUTION).argmax()])
+        return self._from_unit(
+            walked[belief.worth(self._model_inputs(walked), LCB_DEVIATIONS).argmax()]
+        )
 
-    def hear_of_start(self, score: float, fell: bool) -> None:
-        """Before the first `ask`, if the start has been measured. It is then not tried again."""
+    @override
+    def tell_start(self, score: float, fell: bool) -> None:
         self._remember(self.mean[None], np.array([score]), np.array([fell]))
 
     def _propose(self) -> Floats:
         """Thompson sampling among draws from the policy."""
-        moves = self._moves(CANDIDATES)
+        moves = self._perturbations(CANDIDATES)
         moves[0] *= len(self.points) > 0  # the very first trial is the start
         points = (self.mean + moves).clip(0, 1)
-        belief = self._belief()
+        belief = self._posterior()
         if belief is None:
             return points[: self.batch_size]
         chosen: list[int] = []
         draws = self.rng.normal(size=(self.batch_size, CANDIDATES))
-        for guess in belief.guesses(self._seen(points), draws, self.options.fall_cost):
-            guess[chosen] = -np.inf
-            chosen.append(int(guess.argmax()))
+        for sample in belief.guesses(self._model_inputs(points), draws, self.options.fall_cost):
+            sample[chosen] = -np.inf
+            chosen.append(int(sample.argmax()))
         return points[chosen]
 
-    def _moves(self, count: int) -> Floats:
+    def _perturbations(self, count: int) -> Floats:
         return self.widths * self.rng.normal(size=(count, len(self.mean)))
 
     def _update(self, points: Floats, scores: Floats, fell: Flags) -> None:
         self._remember(points, scores, fell)
         if self.fell.all():  # nothing near the start stays up, so look further
-            self.stretch = min(max(self.stretch, 1) * AFTER_A_WALK ** len(fell), WIDEST)
+            self.stretch = min(max(self.stretch, 1) * AFTER_A_WALK ** len(fell), MAX_FACTOR)
             return
         factors = np.log(np.where(fell, AFTER_A_FALL, AFTER_A_WALK))
-        self.stretch = max(self.stretch * float(np.exp(min(factors.sum(), 1))), NARROWEST)
+        self.stretch = max(self.stretch * float(np.exp(min(factors.sum(), 1))), MIN_FACTOR)
         self.stretch = min(self.stretch, 1)
         if self.fell[np.linalg.norm(self.points - self.mean, axis=1).argmin()]:
             self.mean = self.points[best_first(self.scores, self.fell)[0]].clip(0, 1)
         due = not len(self.settings) or self.updates % (1 + len(self.points) // REFIT_TRIALS) == 0
-        if belief := self._belief(refit=due):
+        if belief := self._posterior(refit=due):
             self.settings = belief.settings
 
-            def worth(points: Floats) -> Floats:
-                return belief.worth(self._seen(points), CAUTION)
+            def acquisition(points: Floats) -> Floats:
+                return belief.worth(self._model_inputs(points), LCB_DEVIATIONS)
 
             known = np.vstack([self.mean, self.points[~self.fell]]).clip(0, 1)
-            self.mean = climb(worth, known[worth(known).argmax()], self.widths, self.rng)
+            self.mean = climb(
+                acquisition, known[acquisition(known).argmax()], self.widths, self.rng
+            )
 
     def _remember(self, points: Floats, scores: Floats, fell: Flags) -> None:
         points, scores = np.vstack([self.points, points]), np.append(self.scores, scores)
@@ -134,21 +169,21 @@ class Critic(Learner):
         distances[-KEPT_LATEST:] = distances[best_first(scores, fell)[:KEPT_BEST]] = -1
         kept = np.sort(distances.argsort(kind="stable")[:MEMORY])
         if len(set(scores[~fell])) == 1:  # a stuck meter's readings must not outvote later ones
-            kept = kept[fell[kept] | (kept >= len(points) - FIRST_TRIALS)]
+            kept = kept[fell[kept] | (kept >= len(points) - INITIAL_TRIALS)]
         self.points, self.scores, self.fell = points[kept], scores[kept], fell[kept]
 
-    def _belief(self, refit: bool = False) -> "Belief | None":
-        """None until there is something to go on."""
+    def _posterior(self, refit: bool = False) -> "Belief | None":
+        """The models given the trials so far. None until those are enough to fit them."""
         from pgrobot.learn.belief import Belief  # SciPy takes a while to import
 
-        if len(self.points) < FIRST_TRIALS or len(set(self.scores[~self.fell])) < 2:
+        if len(self.points) < INITIAL_TRIALS or len(set(self.scores[~self.fell])) < 2:
             return None
-        return Belief(self._seen(self.points), self.scores, self.fell, self.settings, refit)
+        return Belief(self._model_inputs(self.points), self.scores, self.fell, self.settings, refit)
 
-    def _seen(self, points: Floats) -> "Seen":
+    def _model_inputs(self, points: Floats) -> "Seen":
         from pgrobot.learn.belief import Seen
 
         if self.insight is None:
             return Seen(points, np.zeros(len(points)))
-        expected, traits = self.insight(self._from_unit(points))
-        return Seen(np.column_stack([points, traits]), expected)
+        expected, features = self.insight(self._from_unit(points))
+        return Seen(np.column_stack([points, features]), expected)

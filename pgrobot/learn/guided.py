@@ -1,21 +1,23 @@
-"""The critic, with an opening that simulation guides."""
+"""The critic with a prior from simulation, which chooses its first trials."""
 
 import numpy as np
+from typing_extensions import override
 
 from pgrobot.arrays import Flags, Floats, Indices
 from pgrobot.learn.atlas import Atlas, Outlook
 from pgrobot.learn.critic import Critic
 
-FIRST_TRIALS = 4  # only of gaits that stayed up in the most worlds
-MOST_TRIALS = 16  # of the atlas's gaits
+INITIAL_TRIALS = 4  # only of gaits that stayed up in the most worlds
+MAX_GUIDED_TRIALS = 16  # of the atlas's gaits
 # The atlas is no guide if the start beats all of its first so many gaits by this share.
 PATIENCE_TRIALS, OUTDONE_SHARE = 4, 0.03
 # Nor is it one if a gait beats all its worlds by this share of the best score. A gait that does far
-# worse proves less: near a tuned gait, cliffs are usual.
-SURPRISE_SHARE = 0.25
-LEAST_OF_PROMISE = 0.6  # that the best of those first gaits must keep
-MOST_RISK, MOST_FALLS = 0.1, 3
-OPTIMISM, CAUTION = 1.5, 1.0  # in standard deviations: of a gait to try, and of one to recommend
+# worse proves less: near a tuned gait, cliffs are mean_scores.
+UNDERESTIMATE_SHARE = 0.25
+MIN_PREDICTED_SHARE = 0.6  # of the atlas's best score, which one of those first gaits must reach
+MAX_FALL_CHANCE, MAX_FALLS = 0.1, 3
+# The confidence bounds: upper for a gait to try, and lower for one to recommend.
+UCB_DEVIATIONS, LCB_DEVIATIONS = 1.5, 1.0
 # Near a tuned gait, most steps lose much. Those between the atlas's best gaits lose little.
 BEST_SHARE, RIDGE_STEP, WIDTH_SHARE = 0.75, 0.8, 0.12
 
@@ -36,52 +38,61 @@ class GuidedCritic(Critic):
         self.guided = self.trusting = True
 
     @property
+    @override
     def widths(self) -> Floats:
         return super().widths * (WIDTH_SHARE if self.trusting else 1)
 
+    @override
     def recommend(self) -> Floats:
         return self._from_unit(self.mean) if self.guided else super().recommend()
 
-    def hear_of_start(self, score: float, fell: bool) -> None:
-        super().hear_of_start(score, fell)
-        self.guided = self.trusting = not self._underrates()
+    @override
+    def tell_start(self, score: float, fell: bool) -> None:
+        super().tell_start(score, fell)
+        self.guided = self.trusting = not self._underestimates()
 
-    def _moves(self, count: int) -> Floats:
+    def _perturbations(self, count: int) -> Floats:
         if not self.trusting:
-            return super()._moves(count)
-        usual = self.atlas.scores.mean(axis=1)
-        best = self._to_unit(self.atlas.gaits[usual >= np.quantile(usual, 1 - BEST_SHARE)])
+            return super()._perturbations(count)
+        mean_scores = self.atlas.scores.mean(axis=1)
+        best = self._to_unit(
+            self.atlas.gaits[mean_scores >= np.quantile(mean_scores, 1 - BEST_SHARE)]
+        )
         mixes = self.rng.normal(size=(count, len(best))) / np.sqrt(len(best))
         along: Floats = RIDGE_STEP * mixes @ (best - best.mean(axis=0))
-        return along + super()._moves(count)
+        return along + super()._perturbations(count)
 
     def _propose(self) -> Floats:
         if not self.guided:
             return super()._propose()
         points, outlook = self._outlook()
-        hopes = self._hopes(outlook)
-        return points[np.resize(np.argsort(-hopes, kind="stable"), self.batch_size)]
+        upper = self._upper_confidence_bounds(outlook)
+        return points[np.resize(np.argsort(-upper, kind="stable"), self.batch_size)]
 
     def _update(self, points: Floats, scores: Floats, fell: Flags) -> None:
         if not self.guided:
             return super()._update(points, scores, fell)
         self._remember(points, scores, fell)
-        charted, outlook = self._outlook()
-        sure = outlook.mean - CAUTION * outlook.spread - outlook.fall_chance
-        self.mean = charted[sure.argmax()]
+        atlas_points, outlook = self._outlook()
+        lower = outlook.mean - LCB_DEVIATIONS * outlook.spread - outlook.fall_chance
+        self.mean = atlas_points[lower.argmax()]
         tried = len(self.scores)
-        spent = self._hopes(outlook).max() < outlook.mean[sure.argmax()]
+        exhausted = self._upper_confidence_bounds(outlook).max() < outlook.mean[lower.argmax()]
         scores = np.where(self.fell, -np.inf, self.scores)
         start, others = (
             scores[rows].max(initial=-np.inf) for rows in (self._rows == 0, self._rows > 0)
         )
-        shaken = self.fell.sum() >= MOST_FALLS
-        judged = shaken or tried > PATIENCE_TRIALS
-        least = max(start - OUTDONE_SHARE * abs(start), LEAST_OF_PROMISE * self._promise)
-        wrong = self._underrates() or (judged and others < least)
-        self.guided = not (wrong or shaken or (judged and spent) or tried >= MOST_TRIALS)
+        fell_often = self.fell.sum() >= MAX_FALLS
+        judged = fell_often or tried > PATIENCE_TRIALS
+        least = max(
+            start - OUTDONE_SHARE * abs(start), MIN_PREDICTED_SHARE * self._best_prior_score
+        )
+        wrong = self._underestimates() or (judged and others < least)
+        self.guided = not (
+            wrong or fell_often or (judged and exhausted) or tried >= MAX_GUIDED_TRIALS
+        )
         self.trusting = not wrong
-        if (wrong or shaken) and not self.fell.all():
+        if (wrong or fell_often) and not self.fell.all():
             self.mean = self.points[scores.argmax()]
             if wrong:  # its poor, far-off gaits would set the critic's scale of scores
                 kept = self.fell | (scores == scores.max())
@@ -92,32 +103,32 @@ class GuidedCritic(Critic):
 
     @property
     def _rows(self) -> Indices:
-        """Of the atlas, for each trial."""
+        """For each trial, the row of the nearest gait in the atlas."""
         apart = self.points[:, None] - self._to_unit(self.atlas.gaits)
         rows: Indices = np.linalg.norm(apart, axis=2).argmin(axis=1)
         return rows
 
     @property
-    def _promise(self) -> float:
+    def _best_prior_score(self) -> float:
         return float(self.atlas.scores.mean(axis=1).max())
 
-    def _underrates(self) -> bool:
-        """Then it has missed the good gaits. An earlier run's scores would still be a guide."""
+    def _underestimates(self) -> bool:
+        """Whether a trial far beat the atlas, which has no earlier run's scores to go by."""
         gains = self.scores - self.atlas.scores[self._rows].max(axis=1)
-        surprised = (gains[~self.fell] > SURPRISE_SHARE * abs(self._promise)).any()
-        return bool(surprised) and not len(self.atlas.earlier_scores)
+        exceeded = (gains[~self.fell] > UNDERESTIMATE_SHARE * abs(self._best_prior_score)).any()
+        return bool(exceeded) and not len(self.atlas.earlier_scores)
 
     def _outlook(self) -> tuple[Floats, Outlook]:
-        charted = self._to_unit(self.atlas.gaits)
-        return charted, Outlook(self.atlas, charted, self._rows, self.scores, self.fell)
+        atlas_points = self._to_unit(self.atlas.gaits)
+        return atlas_points, Outlook(self.atlas, atlas_points, self._rows, self.scores, self.fell)
 
-    def _hopes(self, outlook: Outlook) -> Floats:
-        """Each gait's worth as the next trial. The risky and the tried come after all others."""
-        risks, allowed = outlook.fall_chance, MOST_RISK
-        if len(self.scores) < FIRST_TRIALS:
+    def _upper_confidence_bounds(self, outlook: Outlook) -> Floats:
+        """Of each gait in the atlas, less penalties that put the risky and the tried last."""
+        risks, allowed = outlook.fall_chance, MAX_FALL_CHANCE
+        if len(self.scores) < INITIAL_TRIALS:
             risks, allowed = self.atlas.falls.mean(axis=1), 0.0
-        hopes: Floats = outlook.mean + OPTIMISM * outlook.spread
-        hopes -= np.where(risks > allowed, 10 + 100 * risks, risks)
-        hopes[self._rows] -= 5
-        hopes[self._rows[self.fell]] -= 1000
-        return hopes
+        upper: Floats = outlook.mean + UCB_DEVIATIONS * outlook.spread
+        upper -= np.where(risks > allowed, 10 + 100 * risks, risks)
+        upper[self._rows] -= 5
+        upper[self._rows[self.fell]] -= 1000
+        return upper

@@ -11,6 +11,7 @@ from pgrobot.errors import UserError
 from pgrobot.files import validate
 from pgrobot.gait.compiled import Gait, Venue
 from pgrobot.gait.limits import GaitLimits
+from pgrobot.learn import learner_class
 from pgrobot.robot.geometry import Robot
 from pgrobot.simulation.bundle import bundle, unbundle
 from pgrobot.simulation.model import RobotModel
@@ -72,9 +73,10 @@ def prepare(options: RunOptions) -> tuple[Plan, dict[str, bytes]]:
 
 
 def with_prior(plan: Plan, robot_files: dict[str, bytes], start_from: str | Path | None) -> Plan:
-    """A critic on a robot that starts from a run also learns what that run's model knows."""
+    """The plan with an atlas from the run in `start_from`, if it is on robots and can use one."""
     folder = Path(start_from or "").expanduser()
-    wanted = plan.bridges and plan.learner == "critic" and plan.budget.updates
+    takes_prior = not plan.learns_feedback and learner_class(plan.learner).takes_prior
+    wanted = plan.bridges and takes_prior and plan.budget.updates
     if not (wanted and start_from and folder.is_dir()):
         return plan
     with Run(folder) as source, TemporaryDirectory(prefix="pgrobot-") as scratch:

@@ -73,21 +73,21 @@ def test_a_wrong_atlas_is_soon_dropped_and_costs_little():
 
 def test_an_atlas_that_much_underrates_the_start_costs_no_trial():
     learner = guided(atlas_of(walked))
-    learner.hear_of_start(2.0, fell=False)
+    learner.tell_start(2.0, fell=False)
     assert not learner.guided and not learner.trusting
     assert np.abs(learner.ask() - START).max() < 0.25
 
 
 def test_a_start_that_does_far_worse_than_simulated_leaves_the_atlas_in_use():
     learner = guided(atlas_of(walked))
-    learner.hear_of_start(-1.0, fell=False)
+    learner.tell_start(-1.0, fell=False)
     assert run(learner, lambda gaits: walked(gaits, 0.5), 10)[0] > 0.96 and learner.trusting
 
 
 def test_an_atlas_whose_gaits_all_lose_to_the_start_is_dropped():
     atlas = atlas_of(lambda gaits, _: (np.ones(len(gaits)), np.zeros(len(gaits), bool)))
     learner = guided(atlas)
-    learner.hear_of_start(1.0, fell=False)
+    learner.tell_start(1.0, fell=False)
     assert learner.guided
     run(learner, lambda gaits: (np.full(len(gaits), 0.92), np.zeros(len(gaits), bool)), 4)
     assert not learner.trusting and np.allclose(learner.recommend(), START)

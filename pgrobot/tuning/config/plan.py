@@ -21,8 +21,7 @@ from pgrobot.gait.trot.parameters import (
 )
 from pgrobot.learn import Learner, learner_class, make_learner
 from pgrobot.learn.atlas import Atlas
-from pgrobot.learn.critic import Critic, Insight
-from pgrobot.learn.guided import GuidedCritic
+from pgrobot.learn.base import Insight
 from pgrobot.robot.geometry import Robot
 from pgrobot.robot.spec import divides
 from pgrobot.stepwise.feedback import FeedbackLearner
@@ -58,7 +57,7 @@ class Plan(Record):
     within_limits: bool  # whether every gait keeps to the robot's hardware limits
     hardware: Hardware | None  # None in simulation
     external_config: str | None = None  # the path of the file that names a user's own controller
-    atlas: Atlas | None = None  # what simulation knows, for the critic on a robot
+    atlas: Atlas | None = None  # what simulation knows, for a learner that takes a prior
 
     @property
     def start(self) -> dict[str, float]:
@@ -85,9 +84,8 @@ class Plan(Record):
         bounds = columns(self.parameters)
         learner = make_learner(self.learner, *bounds, self.seed, **self.learner_options)
         if self.atlas:
-            learner = guided = GuidedCritic(*bounds, self.seed, learner.options)
-            guided.atlas = self.atlas
-        if robot and isinstance(learner, Critic):
+            learner = learner.with_prior(self.atlas)
+        if robot and learner.takes_insight:
             learner.insight = self.insight(robot)
         learner.planned_updates = self.budget.updates
         return learner
@@ -147,10 +145,9 @@ def make_plan(
         options = feedback_options(config.learner, config.learners)
         learner = FeedbackLearner(config.learner, options, weights, 0, on != "simulation")
     else:
-        busy = {"policies": max(2, len(bridges))} | config.learners.get(
-            "critic", {}
-        )  # no robot idles
-        learner = first_learner(config.learner, config.learners | {"critic": busy}, parameters)
+        busy = learner_class(config.learner).parallel_options(len(bridges))
+        given = busy | config.learners.get(config.learner, {})
+        learner = first_learner(config.learner, {config.learner: given}, parameters)
     update_trials = learner.batch_size * config.search.traversals
     updates = config.search.updates
     if updates is None:

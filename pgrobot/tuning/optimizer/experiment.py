@@ -11,7 +11,6 @@ from typing import Any
 
 from pgrobot.errors import PgrobotError
 from pgrobot.gait.limits import GaitLimits
-from pgrobot.learn.critic import Critic
 from pgrobot.trial.records import Course, Measurement
 from pgrobot.trial.turning import TurnLadder
 from pgrobot.tuning.on_model import modelled_steer_rad_s
@@ -100,8 +99,8 @@ class Experiment:
             log.warning(
                 "The starting gait fell in %d of %d trials.", start.falls, len(start.scores)
             )
-        if self._plan.hardware and isinstance(self._learner, Critic):
-            self._learner.hear_of_start(start.score, start.fell)
+        if self._plan.hardware:
+            self._search.tell_start(start)
         self._search_or_select(start.speed_m_s)
 
     def _after_search(self, trials: list[Trial], walked: list[Tally]) -> None:

@@ -19,6 +19,11 @@ class ParameterSearch:
     def __init__(self, run: Run) -> None:
         robot = None if run.plan.external_config else run.robot_model.robot
         self.learner, self.parameters = run.plan.new_learner(robot), run.plan.parameters
+        self.learner.load_libraries()
+
+    def tell_start(self, start: Tally) -> None:
+        """Give the learner the starting gait's result."""
+        self.learner.tell_start(start.score, start.fell)
 
     def propose(self) -> list[dict[str, float]]:
         return [dict(zip(self.parameters, row, strict=True)) for row in self.learner.ask().tolist()]
@@ -51,6 +56,9 @@ class FeedbackSearch:
         self.learner.planned_updates = plan.budget.updates
         unbounded = Parameter(start=0, low=-MAX_WEIGHT, high=MAX_WEIGHT)
         self.parameters = plan.parameters | dict.fromkeys(self.learner.recommend(), unbounded)
+
+    def tell_start(self, start: Tally) -> None:
+        """Do nothing: feedback is learned only from trials that explore."""
 
     def propose(self) -> list[dict[str, float]]:
         start = self._run.plan.start

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import import_module
 
 from threadpoolctl import threadpool_limits
 
@@ -12,7 +11,6 @@ from pgrobot.simulation.simulator import engine
 from pgrobot.trial.objective import Objective
 from pgrobot.trial.records import Measurement
 from pgrobot.tuning import messages
-from pgrobot.tuning.config.plan import Plan
 from pgrobot.tuning.config.workload import Workload
 from pgrobot.tuning.optimizer.dispatch import Dispatcher
 from pgrobot.tuning.optimizer.experiment import Experiment
@@ -65,20 +63,14 @@ def serve(run: RunWriter, socket: Socket, watch: Callable[[Progress], None]) -> 
         )
 
     try:
-        with _one_blas_thread(run.plan):
+        # A learner's last digits depend on the count, and a run must depend on its seed alone.
+        with threadpool_limits(1, "blas"):
             while orders := experiment.orders():
                 dispatcher.walk(orders, experiment.best_score, report)
     finally:
         dispatcher.dismiss()
     assert experiment.summary is not None
     return experiment.summary
-
-
-def _one_blas_thread(plan: Plan) -> threadpool_limits:
-    """A learner's last digits depend on the count, and a run must depend on its seed alone."""
-    if plan.learner == "critic":
-        import_module("scipy.linalg")  # it has a BLAS of its own, and only a loaded one is limited
-    return threadpool_limits(1, "blas")
 
 
 def first_controller(socket: Socket) -> messages.Ping:
