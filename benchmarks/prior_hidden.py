@@ -73,7 +73,7 @@ class Truth:
         self._world, self._flaws = flaws.world(self._model.robot), flaws.deviation(self._model)
         peak_nm = self._model.spec.per_joint("peak_torque_nm")
 
-        class SaggingHerd(RobotBatch):
+        class SaggingBatch(RobotBatch):
             def advance(self, targets_rad, ids):
                 motion = super().advance(targets_rad, ids)
                 loads = (np.abs(motion.torques_nm) / peak_nm).mean(axis=(1, 2))
@@ -81,7 +81,7 @@ class Truth:
                 volts[ids] = flaws.voltage_share(1.0, loads)[:, None]
                 return motion
 
-        self._robots = SaggingHerd
+        self._robots = SaggingBatch
 
     def results(self, gaits: list[dict[str, float]], step_s: float, seed: int = 0) -> list:
         compiled = self.plan.compiler(self._model.robot).compile(gaits)

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from pgrobot.analysis.confidence import margin
+from pgrobot.analysis.confidence import margin_of_error
 from pgrobot.analysis.replay.pick import outcome_of
 from pgrobot.analysis.walked import mean_of
 from pgrobot.errors import PgrobotError
@@ -34,9 +34,10 @@ log = logging.getLogger(__name__)
 
 
 class Verdict(Record):
-    """Speeds are along each gait's own way, forward or backward, in trials where it stayed up.
+    """The outcome of a paired comparison. None means not measured.
 
-    The difference is over the pairs in which both did. None is not measured.
+    Speeds are along each gait's own way, forward or backward, in trials where it stayed up. The
+    difference is over the pairs in which both did.
     """
 
     winner: Literal["A", "B"] | None  # clearly ahead, and it fell no more often than the other
@@ -55,7 +56,10 @@ class Verdict(Record):
 def simulated_pairs(
     gaits: Sequence[Gait], robot_model: RobotModel, pairs: int, seed: int, measure_s: float
 ) -> list[Pair]:
-    """Each pair shares a world's floor, load and latency. Sensor noise is each trial's own."""
+    """Simulate two gaits for `pairs` trials each, measuring for `measure_s`.
+
+    Each pair shares a world's floor, load and latency. Sensor noise is each trial's own.
+    """
     silence_warnings()
     rng = np.random.default_rng([seed, WORLD_STREAM])
     # Drawn one by one, since the interval takes the pairs to be independent.
@@ -76,6 +80,7 @@ def walk_by_turns(
     hardware: Hardware,
     keys: Path | None,
 ) -> list[Pair]:
+    """Walk two gaits alternately on the robot at `address`, and pair their results."""
     order = robot_order(pairs + pairs % 2 if hardware.shuttles else pairs)  # as often each way
     walks = walk_on_robot([gaits[side] for side in order], robot, address, hardware, keys)
     results = []
@@ -87,7 +92,10 @@ def walk_by_turns(
 
 
 def robot_order(pairs: int) -> list[int]:
-    """A B B A and so on. A steady drift cancels, and on a shuttle each gait goes both ways."""
+    """Which gait walks each trial: A B B A and so on, as 0 and 1.
+
+    A steady drift then cancels, and on a shuttle each gait goes both ways.
+    """
     return [side for pair in range(pairs) for side in ((0, 1), (1, 0))[pair % 2]]
 
 
@@ -128,7 +136,7 @@ def judge(
     falls = {"A": a.count(None), "B": b.count(None)}
     ahead: Literal["A", "B"] | None = None
     mean, interval = None, None
-    if (half_width := margin(differences, confidence)) is not None:
+    if (half_width := margin_of_error(differences, confidence)) is not None:
         mean = statistics.fmean(differences)
         interval = round(mean - half_width, 6), round(mean + half_width, 6)
         ahead = None if abs(mean) <= half_width else "B" if mean > 0 else "A"

@@ -1,4 +1,4 @@
-"""How well a few trials pin their mean down."""
+"""The confidence interval for the mean of a few trials."""
 
 import math
 import statistics
@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 CONFIDENCE = 0.95
 
 
-def margin(values: Sequence[float], confidence: float = CONFIDENCE) -> float | None:
+def margin_of_error(values: Sequence[float], confidence: float = CONFIDENCE) -> float | None:
     """Half the width of Student's interval for the mean. One value gives none."""
     if len(values) < 2:
         return None

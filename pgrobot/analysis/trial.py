@@ -20,7 +20,10 @@ WORLD_STREAM = 2**40
 
 
 def robot_of(gait: Gait, gait_path: Path, robot: str | None) -> RobotModel:
-    """The robot named, else the one of the gait's run folder, else the bundled one."""
+    """The robot named, else the one of the gait's run folder, else the bundled one.
+
+    Raises `UserError` if there is none, or if the gait does not fit it.
+    """
     beside = (gait_path if gait_path.is_dir() else gait_path.parent) / ROBOT_FOLDER / SPEC_FILE
     if robot is None and not beside.is_file() and gait.robot not in bundled_robots():
         raise UserError(

@@ -1,4 +1,4 @@
-"""What a few trials of one gait came to, in figures and in words."""
+"""Statistics of a few trials of one gait, in figures and in words."""
 
 import statistics
 from collections.abc import Iterable, Sequence
@@ -18,7 +18,7 @@ def mean_of(values: Iterable[float | None], decimals: int = 4) -> float | None:
 
 
 class Walked(Record):
-    """Means are over the trials that stayed up. None is not measured."""
+    """Counts of trials, and means over those that stayed up. None means not measured."""
 
     speed_m_s: float | None
     spread_m_s: float  # the standard deviation; 0 with fewer than two speeds

@@ -44,6 +44,7 @@ class _PrintVersion(argparse.Action):
 
 
 def build_parser() -> argparse.ArgumentParser:
+    """The parser of all commands."""
     parser = argparse.ArgumentParser(
         prog="pgrobot",
         description="Tune a four-legged robot's gait by trial and measurement.",
@@ -70,6 +71,7 @@ class _ToStandardError(logging.Handler):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command (by default, from `sys.argv`), print its answer, and return its exit status."""
     options = build_parser().parse_args(arguments)
     # Our matrices are tiny, and idle BLAS threads would spin on the cores that MuJoCo needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -12,6 +12,7 @@ DRIVER_HELP = "sim, dynamixel, feetech, unitree-go2, petoi or pca9685"
 
 
 def register(commands: Commands) -> None:
+    """Add `bridge`, and the commands that go with it, to the command line."""
     bridge = add_command(commands, "bridge", _bridge, "run on the robot's computer, and drive it")
     bridge.add_argument("robot", metavar="ROBOT", help="go2, aibo, servodog or a spec")
     bridge.add_argument("--driver", required=True, metavar="NAME", help=DRIVER_HELP)
@@ -47,6 +48,7 @@ def register(commands: Commands) -> None:
 
 
 def add_settings_options(parser: argparse.ArgumentParser) -> None:
+    """Add `--settings` and `--set`, which give a driver its settings."""
     parser.add_argument("--settings", type=Path, metavar="FILE", help="the driver's, as TOML")
     parser.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="one of them"
@@ -54,6 +56,7 @@ def add_settings_options(parser: argparse.ArgumentParser) -> None:
 
 
 def driver_settings(options: argparse.Namespace) -> dict[str, Any]:
+    """The `--settings` file's table with each `--set` applied. Raises `UserError` for a bad one."""
     from pgrobot.files import read_table
 
     settings = read_table(options.settings) if options.settings else {}

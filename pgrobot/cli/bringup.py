@@ -1,4 +1,4 @@
-"""`doctor` and `calibrate`."""
+"""The `doctor` and `calibrate` commands, which check and calibrate a robot before it walks."""
 
 import argparse
 import signal
@@ -9,6 +9,7 @@ from pgrobot.errors import UserError
 
 
 def register(commands: Commands) -> None:
+    """Add `doctor` and `calibrate` to the command line."""
     doctor = add_command(commands, "doctor", _doctor, "check a robot's wiring; this moves nothing")
     doctor.add_argument("robot", nargs="?", metavar="ROBOT", help="without it, list the devices")
     doctor.add_argument("--driver", metavar="NAME", help=DRIVER_HELP)

@@ -1,4 +1,4 @@
-"""`tags`, `lens` and `measure`."""
+"""The `tags`, `lens` and `measure` commands, which set up a camera as the meter."""
 
 import argparse
 import logging
@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def register(commands: Commands) -> None:
+    """Add `tags`, `lens` and `measure` to the command line."""
     parser = add_command(commands, "tags", _tags, "write the camera's tags and board, to print")
     parser.add_argument("config", metavar="CONFIG", help="a bundled name or a config file")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="a .pdf")

@@ -27,6 +27,7 @@ class Answer(NamedTuple):
 def add_command(
     commands: Commands, name: str, run: Callable[[argparse.Namespace], Answer], help: str
 ) -> argparse.ArgumentParser:
+    """Add a command that calls `run` and takes `--json`, and return its parser."""
     parser = commands.add_parser(name, help=help, description=f"{help[0].upper()}{help[1:]}.")
     parser.add_argument("--json", action="store_true", help="print the result as one line of JSON")
     parser.set_defaults(run_command=run)
@@ -34,19 +35,21 @@ def add_command(
 
 
 def add_keys_option(parser: argparse.ArgumentParser) -> None:
+    """Add `--keys`, for a command that opens a socket."""
     parser.add_argument(
         "--keys", type=Path, metavar="DIR", help="the folder of CURVE keys (~/.config/pgrobot)"
     )
 
 
 def add_bridge_options(parser: argparse.ArgumentParser) -> None:
+    """Add `--bridge`, `--config` and `--keys`, for a command that can walk a robot."""
     parser.add_argument("--bridge", metavar="ADDR", help="walk on that robot, not in simulation")
     parser.add_argument("--config", metavar="CONFIG", help="whose [hardware] table has the meter")
     add_keys_option(parser)
 
 
 def count(least: int, most: int) -> Callable[[str], int]:
-    """An argument type."""
+    """An argument type for a whole number from `least` to `most`."""
 
     def whole_number(text: str) -> int:
         if not least <= int(text) <= most:

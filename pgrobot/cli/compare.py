@@ -1,4 +1,4 @@
-"""`compare`."""
+"""The `compare` command, which says which of two gaits is faster."""
 
 import argparse
 import math
@@ -15,6 +15,7 @@ SIMULATED_PAIRS, ROBOT_PAIRS = 16, 8
 
 
 def register(commands: Commands) -> None:
+    """Add `compare` to the command line."""
     parser = add_command(commands, "compare", _run, "say which of two gaits is faster")
     for name in "ab":
         parser.add_argument(name, type=Path, metavar=name.upper(), help="a gait file or a run")

@@ -1,4 +1,4 @@
-"""`controller`."""
+"""The `controller` command, which walks an optimizer's trials."""
 
 import argparse
 import os
@@ -12,6 +12,7 @@ SIMULATION_NICENESS = 5
 
 
 def register(commands: Commands) -> None:
+    """Add `controller` to the command line."""
     parser = add_command(
         commands, "controller", _run, "walk an optimizer's trials until its run ends"
     )

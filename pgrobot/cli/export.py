@@ -1,4 +1,4 @@
-"""`export`."""
+"""The `export` command, which writes a run's data or gait for other tools."""
 
 import argparse
 from collections.abc import Callable
@@ -16,11 +16,14 @@ if TYPE_CHECKING:
 
 
 class Format(NamedTuple):
+    """An export format: what writes it, and which options it takes."""
+
     write: Callable[[argparse.Namespace, Path], Answer]
     options: tuple[str, ...]  # those that apply to it
 
 
 def register(commands: Commands) -> None:
+    """Add `export` to the command line."""
     parser = add_command(commands, "export", _run, "write a run's data or gait for other tools")
     parser.add_argument("run", type=Path, metavar="RUN", help="the run folder, or a gait file")
     parser.add_argument("--format", required=True, choices=FORMATS)

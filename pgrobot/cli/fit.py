@@ -1,4 +1,4 @@
-"""`fit`."""
+"""The `fit` command, which fits the model to what a robot did."""
 
 import argparse
 import shlex
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 
 def register(commands: Commands) -> None:
+    """Add `fit` to the command line."""
     parser = add_command(commands, "fit", _run, "fit the model to what a robot did in a run")
     parser.add_argument("run", type=Path, metavar="RUN", help="a run that was made with --bridge")
     parser.add_argument("--out", type=Path, metavar="DIR", help="the new robot's (RUN/fitted)")

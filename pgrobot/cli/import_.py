@@ -1,4 +1,4 @@
-"""`import`."""
+"""The `import` command, which makes a robot of a URDF or MJCF file."""
 
 import argparse
 import logging
@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def register(commands: Commands) -> None:
+    """Add `import` to the command line."""
     parser = add_command(commands, "import", _run, "turn a URDF or MJCF file into a robot to tune")
     parser.add_argument("model", type=Path, metavar="MODEL", help="a URDF, xacro or MJCF file")
     parser.add_argument("--out", type=Path, metavar="DIR", required=True, help="a new folder")

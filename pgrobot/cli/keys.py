@@ -1,4 +1,4 @@
-"""`keys`."""
+"""The `keys` command, which makes and pairs the keys of encrypted links."""
 
 import argparse
 
@@ -7,6 +7,7 @@ from pgrobot.errors import UserError
 
 
 def register(commands: Commands) -> None:
+    """Add `keys` to the command line."""
     parser = add_command(
         commands, "keys", _run, "make this machine's keys, and pair it with others"
     )

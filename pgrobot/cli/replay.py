@@ -1,4 +1,4 @@
-"""`replay`."""
+"""The `replay` command, which shows or repeats logged trials."""
 
 import argparse
 import logging
@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 
 def register(commands: Commands) -> None:
+    """Add `replay` to the command line."""
     parser = add_command(commands, "replay", _run, "show or repeat logged trials")
     parser.add_argument("run", metavar="RUN", help="the run folder")
     parser.add_argument("--trial", metavar="ID", help=f"{TRIAL_HELP} (best; with --check, all)")
@@ -51,7 +52,7 @@ def register(commands: Commands) -> None:
 
 
 def number(least: float, most: float) -> Callable[[str], float]:
-    """An argument type."""
+    """An argument type for a real number from `least` to `most`."""
 
     def real_number(text: str) -> float:
         if not least <= float(text) <= most:
@@ -113,8 +114,8 @@ def _play(options: argparse.Namespace) -> Answer:
 
         trial = pick(run, options.trial or "best")
         clips = clips_of(run, trial, options.ghost)
-        stage = ReplayScene(run.robot_model, clips, options.race)
-    transport = Transport(span_of(stage.duration_s, options.start_s, options.end_s), options.speed)
+        scene = ReplayScene(run.robot_model, clips, options.race)
+    transport = Transport(span_of(scene.duration_s, options.start_s, options.end_s), options.speed)
     if assumed := clips[0].motion.assumed:
         log.info("The robot did not sense everything, so %s.", "; ".join(assumed.values()))
     data = {"trial": trial.request.id, "ghost": clips[1].label if clips[1:] else None}
@@ -122,7 +123,7 @@ def _play(options: argparse.Namespace) -> Answer:
         from pgrobot.analysis.replay.video import write_video
 
         path = destination(options.video)
-        frames = write_video(stage, transport, path, options.width)
+        frames = write_video(scene, transport, path, options.width)
         return Answer(data | {"video": str(path), "frames": frames}, f"Wrote {path}.")
     if not (options.port or has_screen()):
         raise UserError(
@@ -132,7 +133,7 @@ def _play(options: argparse.Namespace) -> Answer:
         )
     from pgrobot.analysis.replay.viewer import show
 
-    show(stage, transport, f"pgrobot: {clips[0].label}", options.port or 0)
+    show(scene, transport, f"pgrobot: {clips[0].label}", options.port or 0)
     return Answer(data)
 
 
@@ -141,7 +142,7 @@ def _check(options: argparse.Namespace) -> Answer:
     from pgrobot.analysis.replay.pick import pick, warn_of_other_engine
     from pgrobot.tuning.runlog.reader import Run
 
-    checked, mismatched, told_s = 0, [], time.monotonic()
+    checked, mismatched, logged_s = 0, [], time.monotonic()
     with Run(options.run) as run:
         whole = options.trial is None
         trials = run.trials() if whole else [pick(run, options.trial)]
@@ -157,8 +158,8 @@ def _check(options: argparse.Namespace) -> Answer:
                 mismatched.append(comparison.id)
                 if len(mismatched) <= SHOWN_MISMATCHES:
                     log.warning("Trial %d: %s.", comparison.id, "; ".join(comparison.differences))
-            if time.monotonic() > told_s + PROGRESS_S:
-                told_s = time.monotonic()
+            if time.monotonic() > logged_s + PROGRESS_S:
+                logged_s = time.monotonic()
                 log.info("Checked %d of %d trials", checked, max(checked, total))
         faults = check_conclusion(run) if whole else []
     lines = [f"Checked {checked} trials; {len(mismatched)} differ from the log."]

@@ -1,4 +1,4 @@
-"""`report`."""
+"""The `report` command, which writes a page on what runs did."""
 
 import argparse
 from pathlib import Path
@@ -7,6 +7,7 @@ from pgrobot.cli.common import Answer, Commands, add_command
 
 
 def register(commands: Commands) -> None:
+    """Add `report` to the command line."""
     parser = add_command(commands, "report", _run, "write a page that shows what runs did")
     parser.add_argument("runs", type=Path, nargs="+", metavar="RUN", help="several are overlaid")
     parser.add_argument("--out", type=Path, metavar="FILE", help="(the first RUN/report.html)")

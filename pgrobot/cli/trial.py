@@ -1,4 +1,4 @@
-"""`trial`."""
+"""The `trial` command, which walks one gait and measures it."""
 
 import argparse
 from pathlib import Path
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 
 def register(commands: Commands) -> None:
+    """Add `trial` to the command line."""
     parser = add_command(commands, "trial", _run, "walk one gait and measure it")
     parser.add_argument("gait", type=Path, metavar="GAIT", help="a gait file or a run folder")
     parser.add_argument(

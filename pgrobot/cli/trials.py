@@ -1,4 +1,4 @@
-"""`trials`."""
+"""The `trials` command, which lists a run's trials."""
 
 import argparse
 from typing import Any
@@ -7,6 +7,7 @@ from pgrobot.cli.common import Answer, Commands, add_command, count
 
 
 def register(commands: Commands) -> None:
+    """Add `trials` to the command line."""
     parser = add_command(commands, "trials", _run, "list a run's trials")
     parser.add_argument("run", metavar="RUN", help="the run folder")
     parser.add_argument("--outcome", choices=("completed", "fell", "aborted"), help="only those")
@@ -15,6 +16,8 @@ def register(commands: Commands) -> None:
 
 
 def add_objective_option(parser: argparse.ArgumentParser) -> None:
+    """Add `--objective KEY=VALUE`, which scores logged trials again."""
+
     def setting(text: str) -> tuple[str, str | None]:
         key, equals, value = (part.strip() for part in text.partition("="))
         if not equals:

@@ -1,4 +1,4 @@
-"""`trust`."""
+"""The `trust` command, which lets runs use the code that a config names."""
 
 import argparse
 from pathlib import Path
@@ -7,6 +7,7 @@ from pgrobot.cli.common import Answer, Commands, add_command
 
 
 def register(commands: Commands) -> None:
+    """Add `trust` to the command line."""
     parser = add_command(commands, "trust", _run, "let runs use the code that a config names")
     parser.add_argument(
         "config", type=Path, metavar="CONFIG", help="a TOML file that you have read"

@@ -1,4 +1,4 @@
-"""`tune`, `resume` and `optimizer`."""
+"""The `tune`, `resume` and `optimizer` commands, which learn a gait."""
 
 import argparse
 from typing import TYPE_CHECKING, Any
@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 
 def register(commands: Commands) -> None:
+    """Add `tune`, `resume` and `optimizer` to the command line."""
     tune = add_command(commands, "tune", _tune, "learn a gait, and write RUN/best.json")
     resume = add_command(commands, "resume", _resume, "go on with a run that was interrupted")
     optimizer = add_command(commands, "optimizer", _tune, "tune with controllers started by hand")

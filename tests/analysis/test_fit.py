@@ -11,7 +11,7 @@ from helpers import ROOT, answer, refusal, snapshot
 from odd_runs import edit
 
 from pgrobot.analysis.fit import job, solve
-from pgrobot.analysis.fit.evidence import gather
+from pgrobot.analysis.fit.dataset import dataset_of
 from pgrobot.analysis.fit.gap import gap_of
 from pgrobot.analysis.fit.recording import signals
 from pgrobot.analysis.report.gap import findings
@@ -169,7 +169,7 @@ def test_the_report_names_the_lag_and_the_weak_motor(robot_run):
 
 def test_a_traces_own_speed_is_the_meters(robot_run):
     with Run(robot_run) as run:
-        recordings = gather(run, None).to_fit
+        recordings = dataset_of(run, None).training
     off = [signals(r.trace, r.run_up_s)["speed"].item() - r.speed_m_s for r in recordings]
     assert np.median(np.abs(off)) < 0.005
 
@@ -203,13 +203,13 @@ def test_each_of_several_robots_is_fitted_apart(own_run):
     edit(own_run, "UPDATE results SET controller = ? WHERE id = 3", other)
     with Run(own_run) as run:
         with pytest.raises(UserError, match=f"--walked-by: .*{other}"):
-            gather(run, None)
+            dataset_of(run, None)
         with pytest.raises(UserError, match="too little data"):
-            gather(run, other)
+            dataset_of(run, other)
         with pytest.raises(UserError, match="No robot at"):
-            gather(run, "tcp://127.0.0.1:2")
-        to_fit, held_out = gather(run, run.trial(0).controller)
-    assert 3 not in {each.trial.request.id for each in to_fit + held_out}
+            dataset_of(run, "tcp://127.0.0.1:2")
+        training, held_out = dataset_of(run, run.trial(0).controller)
+    assert 3 not in {each.trial.request.id for each in training + held_out}
 
 
 def test_nothing_is_written_over(own_run):

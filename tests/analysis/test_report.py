@@ -120,7 +120,7 @@ def test_the_curve_plots_what_the_log_holds(odd_run):
 
 def test_footfalls_agree_with_mujocos_own_contacts(finished_run):
     with Run(finished_run) as run:
-        model, best = run.robot_model.model, Study(run, "run").exhibits[1]
+        model, best = run.robot_model.model, Study(run, "run").shown_trials[1]
         drawn = contacts(run.robot_model, best, 1.0)
         feet = [model.geom(leg.foot).id for leg in run.robot_model.spec.legs.in_order()]
     data, agreed = mujoco.MjData(model), []

@@ -21,7 +21,10 @@ log = logging.getLogger(__name__)
 
 
 def chosen_gait(source: Path, trial: str | None, robot: str | None) -> tuple[Gait, RobotModel]:
-    """A gait file, a run's result, or the gait of one of a run's trials."""
+    """The gait of a file, of a run's result, or of the run's `trial`, with its robot.
+
+    Raises `UserError` if the run has no result yet and no trial is named.
+    """
     if trial is None and (not source.is_dir() or (source / BEST_FILE).exists()):
         gait = Gait.load(source)
     else:
@@ -41,9 +44,10 @@ def chosen_gait(source: Path, trial: str | None, robot: str | None) -> tuple[Gai
 def firmware_gait(
     source: Path, trial: str | None, robot: str | None, within_limits: bool
 ) -> tuple[Gait, RobotModel]:
-    """The chosen gait if it keeps to the robot's hardware limits.
+    """The chosen gait and its robot, if the gait keeps to the robot's hardware limits.
 
-    If not, `within_limits` takes the run's best gait that does, and without it that is offered.
+    If it does not, `within_limits` takes the run's best gait that does. Raises `UserError` if the
+    gait is beyond the limits otherwise, or if it falls.
     """
     gait, robot_model = chosen_gait(source, trial, robot)
     limits = GaitLimits(robot_model.robot)
@@ -77,7 +81,7 @@ def firmware_gait(
 
 
 def confirmation_of(gait: Gait) -> str:
-    """The end of a sentence about the gait."""
+    """How the gait was confirmed, as the end of a sentence that begins "It"."""
     if gait.confirmed is None:
         return "has not been confirmed"
     confirmed = gait.confirmed
@@ -90,7 +94,7 @@ def confirmation_of(gait: Gait) -> str:
 
 
 def _tried(gait: Gait, robot_model: RobotModel, folder: Path) -> Gait:
-    """An unconfirmed gait may owe its place to one short, lucky trial."""
+    """The gait, confirmed in simulation if it was not yet: one trial may have been lucky."""
     if gait.confirmed is not None:
         return gait
     results = simulate_gait(gait, robot_model, FRESH_TRIALS, seed=0, turn_rad_s=gait.turn_rad_s)

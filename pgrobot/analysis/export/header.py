@@ -17,7 +17,7 @@ TEMPLATE = Path(__file__).with_name("player.h.in")
 
 
 def c_header(gait: Gait, robot: Robot) -> str:
-    """The player keeps to the robot's own ranges and speed limits, whatever the gait file says."""
+    """The header's text. Its player keeps to the robot's limits, whatever the gait file says."""
     max_speeds = GaitLimits(robot).joint_speeds_rad_s
     if gait.max_joint_speed_rad_s is not None:
         max_speeds = np.minimum(max_speeds, gait.max_joint_speed_rad_s)

@@ -6,6 +6,7 @@ HEAD, JOINTS = 4, 8
 
 
 def skill_file(skill: list[int], as_source: bool) -> bytes:
+    """The bytes of the serial command, or with `as_source` those of a C array."""
     if not as_source:
         return command("K", skill)
     rows = [skill[:HEAD], *(skill[at : at + JOINTS] for at in range(HEAD, len(skill), JOINTS))]

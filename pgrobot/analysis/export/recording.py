@@ -27,12 +27,12 @@ def _object(**properties: Json) -> Json:
 
 
 def _numbers(names: Iterable[str]) -> Json:
-    """One that the robot missed is left out of the message."""
+    """The schema of named numbers. None is required, since a robot may miss a reading."""
     return {"type": "object", "properties": {name: {"type": "number"} for name in names}}
 
 
 def _schemas(run: Run) -> dict[str, tuple[str, Json]]:
-    """By topic. Foxglove knows its own schemas by name, and shows them in its 3D panel."""
+    """Each topic's schema name and schema. Foxglove shows those named for it in its 3D panel."""
     text, whole = {"type": "string"}, {"type": "integer"}
     stamp = _object(sec=whole, nsec=whole) | {"title": "time"}
     vector, rotation = _numbers("xyz"), _numbers("xyzw")
@@ -55,7 +55,7 @@ def _schemas(run: Run) -> dict[str, tuple[str, Json]]:
 
 
 def traces_mcap(run: Run, traces: Iterable[tuple[Trial, Trace]]) -> tuple[bytes, int]:
-    """The file's content, and how many trials it holds."""
+    """The content of an MCAP file of these traces, and how many trials it holds."""
     buffer = io.BytesIO()
     writer = Writer(buffer)
     writer.start(library="pgrobot")

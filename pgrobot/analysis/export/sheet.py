@@ -11,7 +11,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def trials_csv(data: RunData) -> str:
-    """Figures keep every digit, and one that is missing is left empty."""
+    """A row for each trial. Figures keep every digit, and one that is missing is left empty."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(map(_cell, ["robot", *data.trials]))

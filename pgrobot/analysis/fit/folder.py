@@ -8,7 +8,7 @@ from pathlib import Path
 
 import tomlkit
 
-from pgrobot.analysis.fit.result import Value
+from pgrobot.analysis.fit.result import FittedValue
 from pgrobot.analysis.fit.unknowns import CENTRE
 from pgrobot.bringup.importer.settings import tune_toml
 from pgrobot.errors import UserError
@@ -26,7 +26,10 @@ DEFAULT_FOLDER = "fitted"
 
 
 def free_folder(run: Run, out: Path | None) -> Path:
-    """Nothing is ever written over."""
+    """The folder to write: `out`, or else a new one in the run.
+
+    Raises `UserError` if it holds anything, lies in the run's own robot, or cannot be written.
+    """
     if out is None:
         names = (DEFAULT_FOLDER if n == 1 else f"{DEFAULT_FOLDER}-{n}" for n in count(1))
         out = next(each for name in names if not os.path.lexists(each := run.folder / name))
@@ -42,9 +45,12 @@ def free_folder(run: Run, out: Path | None) -> Path:
 
 
 def write_folder(
-    out: Path, run: Run, robot_model: RobotModel, values: Mapping[str, Value], record: str
+    out: Path, run: Run, robot_model: RobotModel, values: Mapping[str, FittedValue], record: str
 ) -> None:
-    """It appears whole or not at all."""
+    """Write the fitted robot, a config for it, and `record` as `fit.json`.
+
+    The files are drafted elsewhere, so a failure leaves no partial folder.
+    """
     files = bundle(robot_model)
     files[SPEC_FILE] = _with_fitted(files[SPEC_FILE].decode(), robot_model, values).encode()
     files |= {CONFIG_FILE: _config(run, robot_model).encode(), FIT_FILE: record.encode()}
@@ -59,7 +65,7 @@ def write_folder(
             draft.rename(out)
 
 
-def _with_fitted(text: str, robot_model: RobotModel, values: Mapping[str, Value]) -> str:
+def _with_fitted(text: str, robot_model: RobotModel, values: Mapping[str, FittedValue]) -> str:
     document, fitted = tomlkit.parse(text), robot_model.spec.fitted
     if fitted is None or not values:
         return text

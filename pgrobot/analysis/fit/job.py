@@ -1,13 +1,13 @@
-"""`fit`, from a run to a new robot folder."""
+"""Fits a model to a hardware run, and writes it as a new robot folder."""
 
 from dataclasses import replace
 from pathlib import Path
 
-from pgrobot.analysis.fit.evidence import check_same_robot, gather
+from pgrobot.analysis.fit.dataset import check_same_robot, dataset_of
 from pgrobot.analysis.fit.folder import CONFIG_FILE, free_folder, write_folder
-from pgrobot.analysis.fit.misses import Misses, misses_of
+from pgrobot.analysis.fit.prediction import PredictionErrors, prediction_errors
 from pgrobot.analysis.fit.residuals import sensed
-from pgrobot.analysis.fit.result import Value, fitted_spec, values_of
+from pgrobot.analysis.fit.result import FittedValue, fitted_spec, values_of
 from pgrobot.analysis.fit.solve import solve
 from pgrobot.analysis.fit.unknowns import unknowns_of
 from pgrobot.errors import UserError
@@ -22,23 +22,25 @@ UNEXPLAINED_SHARE = 0.5  # of what the robot did
 
 
 class Fit(Record):
-    """Errors are on trials that played no part in the fit."""
+    """What `fit.json` holds. Errors are on trials that played no part in the fit."""
 
     on: Venue
     error_before: float
     error_after: float
-    before: Misses
-    after: Misses
+    before: PredictionErrors
+    after: PredictionErrors
     kept_original: bool  # the fit predicted no better, so the spec is as it was
     signals: list[str]
     fitted_trials: list[int]
     held_out_trials: list[int]
-    values: dict[str, Value]
+    values: dict[str, FittedValue]
     undetermined: list[str]
     worlds: WorldRanges
 
 
 class Fitted(Fit):
+    """A fit, with the paths of the spec and the config that were written."""
+
     spec: Path
     config: Path
 
@@ -46,17 +48,23 @@ class Fitted(Fit):
 def fit(
     folder: Path, out: Path | None = None, robot: str | None = None, walked_by: str | None = None
 ) -> Fitted:
+    """Fit a model to the run in `folder`, and write it to `out` (by default, in the run).
+
+    `robot` names the spec to start from, in place of the run's own. `walked_by` is the address of
+    one of several robots. Raises `UserError` if the run has too little data, or if even the fitted
+    model does not explain it.
+    """
     silence_warnings()
     with Run(folder) as run:
-        to_fit, held_out = gather(run, walked_by)
+        training, held_out = dataset_of(run, walked_by)
         original = run.robot_model if robot is None else RobotModel.load(robot)
         check_same_robot(run, original)
         out = free_folder(run, out)
-        signals = sorted({key for each in to_fit for key in sensed(each)})
+        signals = sorted({key for each in training for key in sensed(each)})
         unknowns = unknowns_of(original, each_part=bool({"angles", "torques"} & set(signals)))
-        solution = solve(original, to_fit, unknowns)
+        solution = solve(original, training, unknowns)
         model = replace(original, spec=fitted_spec(original.spec, unknowns, solution))
-        before, after = (misses_of(run, each, held_out) for each in (original, model))
+        before, after = (prediction_errors(run, each, held_out) for each in (original, model))
         if kept := after.share >= before.share:
             model, after = original, before
         if (worst := max(after.shares)) > UNEXPLAINED_SHARE:

@@ -18,20 +18,24 @@ from pgrobot.trial.trace import Trace
 
 
 class ModelVariant(NamedTuple):
-    """One guess at the robot and its floor."""
+    """One candidate for the robot's and the floor's physical values."""
 
     world: World
     deviation: Deviation
 
     @classmethod
     def typical(cls, spec: RobotSpec) -> "ModelVariant":
+        """The spec's typical world, with whatever it has fitted already."""
         return cls(typical_world(spec.worlds), spec.fitted or Deviation())
 
 
 def play_back(
     robot_model: RobotModel, recording: Recording, candidates: Sequence[ModelVariant], step_s: float
 ) -> list[Trace]:
-    """What each candidate does at the recording's own sample times. One that diverges freezes."""
+    """A trace for each candidate, at the recording's own sample times.
+
+    `step_s` is the physics step. A candidate whose simulation diverges stays frozen.
+    """
     spec, trace, count = robot_model.spec, recording.trace, len(candidates)
     tick_s, stretch_s = spec.control.tick_s, spec.control.feedback_s
     ticks, settle = round(stretch_s / tick_s), math.ceil(SETTLE_S / stretch_s - 1e-9)

@@ -1,4 +1,4 @@
-"""A robot's trial as the commands that it was sent and what it sensed, on even clocks."""
+"""A robot's trial as the commands that it was sent and the signals that it sensed."""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from pgrobot.analysis.replay.motion import filled
+from pgrobot.analysis.replay.motion import interpolate_gaps
 from pgrobot.arrays import Floats
 from pgrobot.gait.compiled import Gait
 from pgrobot.gait.limits import GaitLimits, halt_s
@@ -28,7 +28,10 @@ class Recording:
 
     @classmethod
     def of(cls, trial: Trial, gait: Gait, trace: Trace | None, limits: GaitLimits) -> Self:
-        """Without a usable trace, the commands are the gait's own, and only the speed is known."""
+        """The recording of a completed trial.
+
+        Without a usable trace, the commands are the gait's own, and only the speed is known.
+        """
         course = trial.request.course
         if trace is not None and len(trace.time_s) and np.isfinite(trace.targets_rad).all():
             trace = trace.between(0, trace.time_s[-1] - halt_s(limits.commanded_speed_m_s(gait)))
@@ -42,14 +45,16 @@ class Recording:
 
     @property
     def run_up_s(self) -> float:
+        """The time before measurement began."""
         return self.trial.request.course.run_up_s
 
     @property
     def speed_m_s(self) -> float:
+        """The speed that the meter measured."""
         return self.trial.result.speed_m_s or 0.0
 
     def shortened(self, steady_s: float) -> Self:
-        """To the whole cycles at full stride that fill that time, as far as there are any."""
+        """A copy cut to the run-up and enough whole cycles to fill `steady_s`, if it has them."""
         period_s = self.gait.period_s
         recorded = int((self.trace.time_s[-1] - self.run_up_s) / period_s)
         cycles = max(1, min(math.ceil(steady_s / period_s), recorded))
@@ -58,7 +63,7 @@ class Recording:
 
 
 def signals(trace: Trace, run_up_s: float) -> dict[str, Floats]:
-    """What a model is held to, of the things that the trace has. A missed reading is NaN."""
+    """The trace's signals that a fit compares, by name: (sample, channel), NaN where missed."""
     rows, found = trace.time_s >= FOOTING_S, {}
     for key, values in [
         ("angles", trace.angles_rad),
@@ -81,11 +86,14 @@ def signals(trace: Trace, run_up_s: float) -> dict[str, Floats]:
 
 
 def _velocity_m_s(trace: Trace, headings_rad: Floats, run_up_s: float) -> complex | None:
-    """Along and across the trend of the heading, which played-back commands do not hold."""
+    """Velocity along (real) and across (imaginary) the linear trend of the heading.
+
+    The trend is used because played-back commands do not hold a heading.
+    """
     if trace.position_m is None:
         return None
     pointing = np.column_stack([np.cos(headings_rad), np.sin(headings_rad)])
-    track = filled(trace.time_s, np.hstack([trace.position_m[:, :2], pointing]))
+    track = interpolate_gaps(trace.time_s, np.hstack([trace.position_m[:, :2], pointing]))
     steady = trace.time_s >= run_up_s
     if track is None or steady.sum() < 2:
         return None

@@ -1,4 +1,4 @@
-"""From a solution to values with their doubt, and to a spec."""
+"""Turns a solution into values with confidence intervals, and into a spec."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,12 +9,14 @@ from pgrobot.analysis.fit.unknowns import Unknown, candidate_at
 from pgrobot.files import Record
 from pgrobot.robot.spec import Deviation, RobotSpec, WorldRanges
 
-DETERMINED_DOUBT = 0.5  # the data must at least halve a value's spread
+DETERMINED_STD = 0.5  # the data must at least halve a value's standard deviation
 INTERVAL = 2.0  # standard deviations
 LEAST_WIDTH_SHARE = 0.25  # of a range, since no model is exact and no floor stays the same
 
 
-class Value(Record):
+class FittedValue(Record):
+    """One physical value before and after the fit, with an interval of two standard deviations."""
+
     before: float
     after: float
     low: float
@@ -22,21 +24,25 @@ class Value(Record):
     determined: bool
 
 
-def values_of(unknowns: Sequence[Unknown], solution: Solution) -> dict[str, Value]:
+def values_of(unknowns: Sequence[Unknown], solution: Solution) -> dict[str, FittedValue]:
+    """Each unknown's fitted value, by name."""
     return {
-        each.name: Value(
+        each.name: FittedValue(
             before=_short(each.start),
             after=_short(each.value(z)),
-            low=_short(each.value(z - INTERVAL * doubt)),
-            high=_short(each.value(z + INTERVAL * doubt)),
-            determined=doubt <= DETERMINED_DOUBT,
+            low=_short(each.value(z - INTERVAL * std)),
+            high=_short(each.value(z + INTERVAL * std)),
+            determined=std <= DETERMINED_STD,
         )
-        for each, z, doubt in zip(unknowns, solution.z, solution.doubt, strict=True)
+        for each, z, std in zip(unknowns, solution.z, solution.posterior_std, strict=True)
     }
 
 
 def fitted_spec(spec: RobotSpec, unknowns: Sequence[Unknown], solution: Solution) -> RobotSpec:
-    """Each range is centred on its fitted value, and is never wider than it was."""
+    """The spec with a `[fitted]` table, and world ranges centred on the fitted values.
+
+    No range gets wider than it was.
+    """
     values, worlds = values_of(unknowns, solution), spec.worlds
     deviation = candidate_at(unknowns, solution.z, ModelVariant.typical(spec)).deviation
 

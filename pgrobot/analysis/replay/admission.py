@@ -20,7 +20,7 @@ Responder = Callable[[ServerConnection, Request], Response | None]
 
 
 class Admission:
-    """The link's token opens the page, which then shows it as a cookie."""
+    """Token authentication: the link's token opens the page, and a cookie carries it after that."""
 
     def __init__(self) -> None:
         self._token = secrets.token_hex(16)

@@ -21,24 +21,30 @@ SUMMARY_TOLERANCE_M_S = 1e-4  # a summary's speeds are rounded
 
 
 @dataclass(frozen=True)
-class Comparison:
+class TrialCheck:
+    """How one trial, simulated again, differs from the log."""
+
     id: int
     differences: list[str]
 
     @property
     def matches(self) -> bool:
+        """Whether nothing differs."""
         return not self.differences
 
 
-def check(run: Run, trials: Iterable[Trial], threads: int = 0) -> Iterator[Comparison]:
-    """A robot's trials are left out: no simulation repeats them exactly."""
+def check(run: Run, trials: Iterable[Trial], threads: int = 0) -> Iterator[TrialCheck]:
+    """Simulate the trials again, and compare each. `threads` of 0 means all cores.
+
+    Trials that were not simulated are left out, since no simulation repeats them exactly.
+    """
     simulator = simulator_of(run, threads)
     remaining = iter(() if run.plan.hardware else trials)
     while page := list(islice(remaining, PAGE_TRIALS)):
         batches = simulator.batches([trial.request for trial in page])
         for trial, walk in zip(page, (each for batch in batches for each in batch), strict=True):
             differences = [*_result_differences(trial.result, walk.result)]
-            yield Comparison(trial.request.id, differences or [*_trace_differences(run, walk)])
+            yield TrialCheck(trial.request.id, differences or [*_trace_differences(run, walk)])
 
 
 def _result_differences(logged: Result, again: Result) -> Iterator[str]:

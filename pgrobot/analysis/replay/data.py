@@ -30,28 +30,39 @@ class RunData:
 
     @property
     def parameters(self) -> Floats:
-        """(trial, parameter), in the order of `plan.parameters`."""
+        """An array (trial, parameter), in the order of `plan.parameters`."""
         return np.stack([self.trials[name] for name in self.plan.parameters], axis=1)
 
     def scores(self, /, **objective: object) -> Floats:
-        """Each trial's score with some keys of `[objective]` changed. An abort's is NaN."""
+        """Each trial's score with some keys of `[objective]` changed. An aborted trial's is NaN.
+
+        Raises `UserError` for a key that is unknown, or a value that is not valid.
+        """
         with Run(self.folder) as run:
             table = read_table(run, changed_objective(run, dict(self.objective) | objective))
         scores: Floats = table["score"][np.isin(table["id"], self.trials["id"])]
         return scores
 
     def trace(self, trial: int | str = "best") -> Trace:
-        """One that the run did not keep is simulated again."""
+        """A trial's sampled motion. One that the run did not keep is simulated again.
+
+        Raises `UserError` if there is no such trial, or if a robot's trial left no trace.
+        """
         with Run(self.folder) as run:
             return trace_of(run, pick(run, trial))
 
     def gait(self, trial: int | str = "best") -> Gait:
+        """The gait that a trial walked. Raises `UserError` if there is no such trial."""
         with Run(self.folder) as run:
             return gait_of(run, pick(run, trial))
 
 
 def load_run(folder: str | Path, /, **objective: object) -> RunData:
-    """Read a run, finished or not. Keywords replace keys of its `[objective]`."""
+    """Read the run in `folder`, finished or not.
+
+    Keywords replace keys of its `[objective]` in the `score` column, as in `energy_weight=0.01`.
+    Raises `UserError` if the folder holds no run that can be read, or if a keyword is not valid.
+    """
     with Run(folder) as run:
         scoring, summary = changed_objective(run, objective), run.summary()
         table = read_table(run, scoring)
@@ -63,7 +74,7 @@ def load_run(folder: str | Path, /, **objective: object) -> RunData:
 
 
 def played_periods_s(run: Run, parameters: Table) -> Floats:
-    """The compiler gives a gait that is too quick for the motors a longer period than asked."""
+    """Each row's period as it is played: a gait too quick for the motors is given a longer one."""
     robot, names = run.robot_model.robot, list(run.plan.parameters)
     if not (robot.spec.control.keep_to_top_speed or run.plan.within_limits):
         return np.array(parameters["period_s"])

@@ -9,7 +9,10 @@ from pgrobot.tuning.runlog.records import DATABASE_FILE, ROBOT_FOLDER
 
 
 def destination(path: Path) -> Path:
-    """The path, once its folder exists. It may replace a plain file, but no part of a run."""
+    """The path to write, with its folder made. It may replace a plain file.
+
+    Raises `UserError` if it is part of a run, or is not a plain file.
+    """
     path = path.expanduser()
     real = path.resolve()
     if real.exists() and not real.is_file():

@@ -1,4 +1,4 @@
-"""Finds a way to draw. MuJoCo fixes its way when first imported, so nothing here imports it."""
+"""Chooses an OpenGL back end. MuJoCo fixes its own on import, so nothing here imports it."""
 
 import os
 import subprocess
@@ -16,11 +16,15 @@ _PROBE = (
 
 
 def has_screen() -> bool:
+    """Whether a window can be opened on this computer."""
     return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
 
 
 def prepare_video(path: Path) -> None:
-    """Set `MUJOCO_GL` to a back end that renders here, or say what to install."""
+    """Set `MUJOCO_GL` to a back end that renders here.
+
+    Raises `UserError` if the path is not an MP4 or a GIF, or if something must be installed.
+    """
     if path.suffix.lower() not in VIDEO_SUFFIXES:
         raise UserError(f"--video writes MP4 or GIF, so {path.name} must end in .mp4 or .gif.")
     if find_spec("imageio_ffmpeg") is None:

@@ -15,8 +15,8 @@ from pgrobot.tuning.runlog.records import Trial
 
 
 @dataclass(frozen=True)
-class Motion:
-    """It starts at the origin, heading along x."""
+class Trajectory:
+    """The robot's `qpos` at each sample of a trial. It starts at the origin, heading along x."""
 
     time_s: Floats
     qpos: Floats
@@ -24,10 +24,11 @@ class Motion:
 
     @property
     def duration_s(self) -> float:
+        """The time of the last sample."""
         return float(self.time_s[-1])
 
     def at(self, time_s: float) -> Floats:
-        """Between samples the pose is interpolated, and past the ends it is held."""
+        """The `qpos` at a time: interpolated between samples, and held past the ends."""
         place = float(np.interp(time_s, self.time_s, np.arange(len(self.time_s))))
         before, share = int(place), place % 1
         after = min(before + 1, len(self.qpos) - 1)
@@ -36,7 +37,7 @@ class Motion:
         return qpos
 
 
-def filled(time_s: Floats, readings: Floats | None) -> Floats | None:
+def interpolate_gaps(time_s: Floats, readings: Floats | None) -> Floats | None:
     """Readings (time, column) with their gaps interpolated. None if a column was never read."""
     if readings is None or not np.isfinite(readings).any(axis=0).all():
         return None
@@ -48,7 +49,11 @@ def filled(time_s: Floats, readings: Floats | None) -> Floats | None:
     return np.stack(columns, axis=1)
 
 
-def motion_of(robot_model: RobotModel, trial: Trial, trace: Trace) -> Motion:
+def motion_of(robot_model: RobotModel, trial: Trial, trace: Trace) -> Trajectory:
+    """The poses of a trial, with what the robot did not sense filled in.
+
+    Raises `UserError` if the trace is empty.
+    """
     time_s, assumed = trace.time_s, {}
     if not len(time_s):
         raise UserError(
@@ -57,12 +62,15 @@ def motion_of(robot_model: RobotModel, trial: Trial, trace: Trace) -> Motion:
         )
     qpos = np.tile(robot_model.standing_qpos, (len(time_s), 1))
 
-    angles = filled(time_s, trace.angles_rad)
+    angles = interpolate_gaps(time_s, trace.angles_rad)
     if angles is None:
         angles, assumed["joints"] = trace.targets_rad, "joint angles are the commanded ones"
     qpos[:, robot_model.qpos_columns] = np.nan_to_num(angles)
 
-    orientation, heading_rad = filled(time_s, _one_hemisphere(trace.orientation_wxyz)), 0.0
+    orientation, heading_rad = (
+        interpolate_gaps(time_s, _one_hemisphere(trace.orientation_wxyz)),
+        0.0,
+    )
     if orientation is None:
         assumed["orientation"] = "the trunk is drawn level"
     else:
@@ -70,7 +78,7 @@ def motion_of(robot_model: RobotModel, trial: Trial, trace: Trace) -> Motion:
         qpos[:, 3:7] = _turned(orientation, -heading_rad)
 
     position = trace.position_m
-    track = filled(time_s, None if position is None else position[:, :2])
+    track = interpolate_gaps(time_s, None if position is None else position[:, :2])
     if track is None:
         qpos[:, 0] = _distance_m(time_s, trial)
         assumed["path"] = "the path is a straight line at the measured speed"
@@ -81,13 +89,13 @@ def motion_of(robot_model: RobotModel, trial: Trial, trace: Trace) -> Motion:
         places = places * np.exp(-1j * heading_rad)
         qpos[:, 0], qpos[:, 1] = places.real, places.imag
 
-    height = filled(time_s, None if position is None else position[:, 2:])
+    height = interpolate_gaps(time_s, None if position is None else position[:, 2:])
     if height is None or not np.ptp(height):  # a camera gives a fixed one
         qpos[:, 2] -= foot_clearances_m(robot_model, qpos).min(axis=1)
         assumed["height"] = "the lowest foot is put on the floor"
     else:
         qpos[:, 2:3] = height
-    return Motion(time_s, qpos, assumed)
+    return Trajectory(time_s, qpos, assumed)
 
 
 def posed(model: mujoco.MjModel, qpos: Floats) -> Iterator[mujoco.MjData]:
@@ -113,7 +121,10 @@ def foot_clearances_m(robot_model: RobotModel, qpos: Floats) -> Floats:
 
 
 def _one_hemisphere(orientation_wxyz: Floats | None) -> Floats | None:
-    """q and -q are one rotation, and an IMU may send either, or zeros while it starts up."""
+    """Unit quaternions with no change of sign, and NaN for those that are not valid.
+
+    q and -q are one rotation, and an IMU may send either, or zeros while it starts up.
+    """
     if orientation_wxyz is None:
         return None
     lengths = np.linalg.norm(orientation_wxyz, axis=1)
@@ -133,14 +144,14 @@ def _turned(orientation_wxyz: Floats, angle_rad: float) -> Floats:
 
 
 def _course_rad(places: Floats, orientation_wxyz: Floats, trial: Trial) -> float:
-    """A tracker's x need not be the IMU's, so turn the path to go where the trunk points."""
+    """The yaw from the IMU's frame to the tracker's, taking the trunk to go where it points."""
     ahead = np.sign(trial.request.parameters.get("stride_m", 1.0)) or 1.0
     pointing = ahead * np.exp(1j * heading_of(orientation_wxyz[1:]))
     return float(np.angle((np.diff(places) / pointing).sum()))
 
 
 def _distance_m(time_s: Floats, trial: Trial) -> Floats:
-    """Speeding up evenly through the run-up."""
+    """The distance by each time, at constant acceleration through the run-up."""
     share = (time_s / max(trial.request.course.run_up_s, 1e-9)).clip(0, 1)
     distance: Floats = (trial.result.speed_m_s or 0.0) * np.cumsum(
         share * np.diff(time_s, prepend=time_s[0])

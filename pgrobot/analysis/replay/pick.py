@@ -17,7 +17,10 @@ log = logging.getLogger(__name__)
 
 
 def pick(run: Run, which: str | int) -> Trial:
-    """An id or one of `NAMES`. `best` and `start` are the middling trial of that gait."""
+    """The trial with this id, or one of `NAMES`. Raises `UserError` if there is none.
+
+    `best` and `start` are that gait's trial of median speed.
+    """
     if isinstance(which, str) and which.strip().lstrip("-").isdecimal():
         which = int(which)
     if not isinstance(which, str):
@@ -33,11 +36,12 @@ def pick(run: Run, which: str | int) -> Trial:
 
 
 def find(run: Run, name: str) -> Trial | None:
+    """The trial that one of `NAMES` stands for, or None if the run has none."""
     if name == "start":
-        return _middling(measured_in(run, 0))
+        return _median_trial(measured_in(run, 0))
     if name == "best":
         if summary := run.summary():
-            return _middling(measured_in(run, summary.confirm_round))
+            return _median_trial(measured_in(run, summary.confirm_round))
         objective = run.plan.objective
         accepted = (trial for trial in run.trials() if objective.accepts(trial.result))
         return max(accepted, key=lambda trial: objective.score(trial.result) or 0.0, default=None)
@@ -56,12 +60,13 @@ def measured_in(run: Run, round: int) -> list[Trial]:
     ]
 
 
-def _middling(measured: list[Trial]) -> Trial | None:
+def _median_trial(measured: list[Trial]) -> Trial | None:
     measured.sort(key=lambda trial: abs(trial.result.speed_m_s or 0.0))
     return measured[len(measured) // 2] if measured else None
 
 
 def gait_of(run: Run, trial: Trial) -> Gait:
+    """The gait that the trial walked, compiled from its parameters."""
     return run.plan.compiler(run.robot_model.robot).compile([trial.request.parameters])[0]
 
 
@@ -79,16 +84,18 @@ def trace_of(run: Run, trial: Trial) -> Trace:
 
 
 def simulated_trace(run: Run, trial: Trial) -> Trace:
-    """A robot's trial is simulated in the typical world."""
+    """The trace of the trial simulated again; a robot's trial is given the typical world."""
     return next(simulator_of(run, threads=1).batches([trial.request]))[0].trace()
 
 
 def simulator_of(run: Run, threads: int) -> Simulator:
+    """A simulator of the run's robot and gaits. `threads` of 0 means all cores."""
     silence_warnings()
     return Simulator(run.robot_model, run.plan.compiler(run.robot_model.robot), threads)
 
 
 def warn_of_other_engine(run: Run) -> None:
+    """Log a warning if the run was made with another physics engine than this one."""
     if run.origin.engine != engine():
         log.warning(
             "This run was made with %s, and this is %s, so trials may differ.",
@@ -98,8 +105,10 @@ def warn_of_other_engine(run: Run) -> None:
 
 
 def describe(trial: Trial) -> str:
+    """The trial's id, purpose and outcome, as a phrase."""
     return f"trial {trial.request.id} ({trial.purpose}), {outcome_of(trial.result)}"
 
 
 def outcome_of(result: Result) -> str:
+    """The speed with its unit if the trial was completed, or else its outcome."""
     return f"{result.speed_m_s:.3f} m/s" if result.outcome == "completed" else result.outcome

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import mujoco
 import numpy as np
 
-from pgrobot.analysis.replay.motion import Motion, motion_of
+from pgrobot.analysis.replay.motion import Trajectory, motion_of
 from pgrobot.analysis.replay.pick import describe, pick, simulated_trace, trace_of
 from pgrobot.simulation.ground import BUMPS
 from pgrobot.simulation.model import FLOOR, RobotModel
@@ -20,8 +20,10 @@ FOCUS = "pgrobot_focus"  # the camera follows it, since the trunk itself bobs
 
 @dataclass(frozen=True)
 class Clip:
+    """One robot's motion, with its caption."""
+
     label: str
-    motion: Motion
+    motion: Trajectory
 
 
 def clips_of(run: Run, trial: Trial, ghost: str | None) -> list[Clip]:
@@ -44,7 +46,10 @@ def clips_of(run: Run, trial: Trial, ghost: str | None) -> list[Clip]:
 
 
 class ReplayScene:
-    """Unless they `race`, the ghost is held abreast, so that the two can be compared."""
+    """A MuJoCo model that holds a robot for each clip.
+
+    Unless they `race`, the ghost is held abreast, so that the two can be compared.
+    """
 
     def __init__(self, robot_model: RobotModel, clips: list[Clip], race: bool = False) -> None:
         self.clips, self.race = clips, race
@@ -62,7 +67,7 @@ class ReplayScene:
         self._focus = self.model.body(FOCUS)
 
     def frame(self, camera: mujoco.MjvCamera) -> None:
-        """Look on from the right and a little ahead."""
+        """Aim the camera at the robots, from the right and a little ahead."""
         camera.type, camera.trackbodyid = mujoco.mjtCamera.mjCAMERA_TRACKING, self._focus.id
         camera.azimuth, camera.elevation = (110, -12) if len(self.clips) == 1 else (135, -18)
         camera.distance = self._size_m * (1.9 if len(self.clips) == 1 else 2.4)
@@ -83,6 +88,7 @@ class ReplayScene:
         mujoco.mj_camlight(self.model, data)
 
     def captions(self, time_s: float) -> list[str]:
+        """A line for each robot, with how far it has come by that time."""
         lines = []
         for role, clip in zip(("", "Ghost: "), self.clips, strict=False):
             text = role + clip.label

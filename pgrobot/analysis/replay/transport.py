@@ -1,4 +1,4 @@
-"""Where a playback stands, and how fast it goes."""
+"""The state of a playback: its position, its rate, and whether it is paused."""
 
 from dataclasses import dataclass
 
@@ -11,6 +11,8 @@ HOLD_S = 1.0  # on the last frame, so that a fall can be seen before the playbac
 
 @dataclass
 class Transport:
+    """Plays the times in `span_s` in a loop, at `rate` times real time."""
+
     span_s: tuple[float, float]
     rate: float = 1.0
     playing: bool = True
@@ -19,6 +21,7 @@ class Transport:
         self.time_s, self._held_s = self.span_s[0], 0.0
 
     def advance(self, elapsed_s: float) -> None:
+        """Move on by this much wall-clock time, unless paused."""
         if self.playing and self.time_s < self.span_s[1]:
             self.time_s = min(self.time_s + self.rate * elapsed_s, self.span_s[1])
         elif self.playing:
@@ -27,16 +30,19 @@ class Transport:
                 self.time_s, self._held_s = self.span_s[0], 0.0
 
     def toggle(self) -> None:
+        """Pause, or play again."""
         self.playing = not self.playing
 
     def seek(self, time_s: float) -> None:
-        """Go there and pause."""
+        """Go to that time, and pause."""
         self.time_s, self.playing = min(max(time_s, self.span_s[0]), self.span_s[1]), False
 
     def step(self, samples: int) -> None:
+        """Go this many samples forward, or back if negative, and pause."""
         self.seek(self.time_s + samples * SAMPLE_S)
 
     def change_rate(self, notches: int) -> None:
+        """Go this many places up `RATES`, or down if negative."""
         nearest = min(range(len(RATES)), key=lambda index: abs(RATES[index] - self.rate))
         self.rate = RATES[min(max(nearest + notches, 0), len(RATES) - 1)]
 

@@ -1,4 +1,4 @@
-"""Renders a stage to an MP4 or a GIF, with no screen."""
+"""Renders a replay to an MP4 or a GIF, with no screen."""
 
 import logging
 import math
@@ -23,8 +23,11 @@ _GIF_FILTER = "split[a][b];[a]palettegen=max_colors=64[p];[b][p]paletteuse=dithe
 log = logging.getLogger(__name__)
 
 
-def write_video(stage: ReplayScene, transport: Transport, path: Path, width: int | None) -> int:
-    """Returns the number of frames."""
+def write_video(scene: ReplayScene, transport: Transport, path: Path, width: int | None) -> int:
+    """Write the playback to `path`, `width` pixels wide, and return the number of frames.
+
+    Raises `UserError` if a GIF would be too large, and `PgrobotError` if FFmpeg fails.
+    """
     is_gif = path.suffix.lower() == ".gif"
     width = (width or (480 if is_gif else 960)) // 2 * 2
     size = (width, round(width * 9 / 32) * 2)  # H.264 needs even sides
@@ -40,7 +43,7 @@ def write_video(stage: ReplayScene, transport: Transport, path: Path, width: int
             f"A GIF of this width holds at most {MAX_GIF_PIXELS // math.prod(size)} frames, and "
             f"this has {count}. Write an MP4, or shorten it with --start-s and --end-s."
         )
-    log.info("Rendering %d frames of %s", count, stage.clips[0].label)
+    log.info("Rendering %d frames of %s", count, scene.clips[0].label)
     times_s = (min(first_s + frame * frame_s, last_s) for frame in range(count))
     with TemporaryDirectory(prefix="pgrobot-") as folder:
         draft = Path(folder, f"video{path.suffix.lower()}")
@@ -50,7 +53,7 @@ def write_video(stage: ReplayScene, transport: Transport, path: Path, width: int
         )  # fmt: skip
         with closing(encoder):
             encoder.send(None)
-            for frame in _frames(stage, times_s, transport.rate, size):
+            for frame in _frames(scene, times_s, transport.rate, size):
                 encoder.send(frame.tobytes())
         if not draft.is_file() or not draft.stat().st_size:
             raise PgrobotError(f"FFmpeg could not encode {path}; its own message is above.")
@@ -59,19 +62,19 @@ def write_video(stage: ReplayScene, transport: Transport, path: Path, width: int
 
 
 def _frames(
-    stage: ReplayScene, times_s: Iterable[float], rate: float, size: tuple[int, int]
+    scene: ReplayScene, times_s: Iterable[float], rate: float, size: tuple[int, int]
 ) -> Iterator[Image.Image]:
     width, height = size
-    model, camera = stage.model, mujoco.MjvCamera()
+    model, camera = scene.model, mujoco.MjvCamera()
     model.vis.global_.offwidth, model.vis.global_.offheight = size
     data, font = mujoco.MjData(model), ImageFont.load_default(max(11, height // 28))
-    stage.frame(camera)
+    scene.frame(camera)
     pace = "" if rate == 1 else f", played at {rate:g}x"
     with mujoco.Renderer(model, height, width) as renderer:
         for time_s in times_s:
-            stage.pose(data, time_s)
+            scene.pose(data, time_s)
             renderer.update_scene(data, camera)
             image = Image.fromarray(renderer.render())
-            text = "\n".join([*stage.captions(time_s), f"{time_s:.2f} s{pace}"])
+            text = "\n".join([*scene.captions(time_s), f"{time_s:.2f} s{pace}"])
             ImageDraw.Draw(image).text((height // 40,) * 2, text, "#1c2733", font)
             yield image

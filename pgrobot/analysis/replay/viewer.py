@@ -1,4 +1,4 @@
-"""Plays a stage in MuJoCo Studio's browser viewer, under a transport bar."""
+"""Plays a replay in MuJoCo Studio's browser viewer, under a bar of playback controls."""
 
 import contextlib
 import io
@@ -29,12 +29,15 @@ log = logging.getLogger(__name__)
 
 
 class TransportBar(plugin.ViewerPlugin):  # type: ignore[misc]
-    def __init__(self, stage: ReplayScene, transport: Transport) -> None:
-        self._stage, self._transport = stage, transport
+    """The viewer's plug-in that plays the scene, and draws the playback controls."""
+
+    def __init__(self, scene: ReplayScene, transport: Transport) -> None:
+        self._scene, self._transport = scene, transport
         self._drawn_s: float | None = None
 
     @messages.handler  # type: ignore[untyped-decorator]
     def on_update(self, _: messages.UpdateEvent) -> None:
+        """Wait for the next frame, act on the keys, and pose the robots."""
         transport = self._transport
         if self._drawn_s is None:
             ux.setup_theme(ux.GuiTheme.LIGHT)
@@ -52,11 +55,12 @@ class TransportBar(plugin.ViewerPlugin):  # type: ignore[misc]
         ]:
             if imgui.IsKeyPressed(key, repeat=key in (imgui.Key.LeftArrow, imgui.Key.RightArrow)):
                 action()
-        self._stage.pose(self.viewer.data, transport.time_s)
+        self._scene.pose(self.viewer.data, transport.time_s)
 
     @messages.handler  # type: ignore[untyped-decorator]
     def on_build_gui(self, _: messages.BuildGuiEvent) -> None:
-        stage, transport, flags = self._stage, self._transport, imgui.WindowFlags
+        """Draw the controls and the captions."""
+        scene, transport, flags = self._scene, self._transport, imgui.WindowFlags
         imgui.SetNextWindowPos(imgui.Vec2(0, 0))
         imgui.SetNextWindowSize(imgui.Vec2(imgui.GetIO().DisplaySize.x, 0))
         fixed = (flags.NoDecoration, flags.NoMove, flags.NoNav, flags.NoSavedSettings)
@@ -72,17 +76,20 @@ class TransportBar(plugin.ViewerPlugin):  # type: ignore[misc]
             if imgui.RadioButton(f"{rate:g}x", rate == transport.rate):
                 transport.rate = rate
             imgui.SameLine()
-        if len(stage.clips) > 1:
-            stage.race = imgui.Checkbox("Race", stage.race)[1]
+        if len(scene.clips) > 1:
+            scene.race = imgui.Checkbox("Race", scene.race)[1]
             imgui.SameLine()
         imgui.TextUnformatted(f"   {KEYS}")
-        for line in stage.captions(transport.time_s):
+        for line in scene.captions(transport.time_s):
             imgui.TextUnformatted(line)
         imgui.End()
 
 
-def show(stage: ReplayScene, transport: Transport, title: str, port: int) -> None:
-    """Serves a secret link on loopback, and opens it if there is a screen. Ctrl-C ends it."""
+def show(scene: ReplayScene, transport: Transport, title: str, port: int) -> None:
+    """Serve the viewer at a secret link on loopback, until Ctrl-C. `port` 0 takes a free one.
+
+    Opens a browser if there is a screen. Raises `UserError` if the viewer cannot start.
+    """
     config = viewer_protocol.ViewerConfig(
         title=title, gfx="web", http_port=port, private=True, open_browser=False
     )
@@ -94,7 +101,7 @@ def show(stage: ReplayScene, transport: Transport, title: str, port: int) -> Non
         try:
             with contextlib.redirect_stdout(io.StringIO()):  # its banner's link lacks the token
                 viewer = WebViewer(
-                    config, endpoint, model=stage.model, plugins=[TransportBar(stage, transport)]
+                    config, endpoint, model=scene.model, plugins=[TransportBar(scene, transport)]
                 )
         except (OSError, RuntimeError) as error:
             raise UserError(f"The viewer cannot start: {error}. Try another --port.") from None
@@ -105,7 +112,7 @@ def show(stage: ReplayScene, transport: Transport, title: str, port: int) -> Non
         log.info("The viewer is at %s\nThe link is its password. Ctrl-C ends it.", link)
         if has_screen():
             _open_browser(link, stack)
-        stage.frame(viewer.camera)
+        scene.frame(viewer.camera)
         viewer_protocol.run_viewer_loop(viewer)
 
 

@@ -20,6 +20,7 @@ from pgrobot.robot.spec import Limits
 
 
 def robot_condition(study: Study) -> Figure:
+    """Battery, motor temperature and the reference gait's speed, against trials."""
     trials, bridged = study.trials, not study.plan.external_config
     limits = study.run.robot_model.spec.limits if bridged else Limits()
     figure, (battery, heat, drift) = panels(1, 3, 2.9, top_in=0.55, gaps=(0.34, 0), sharex=True)

@@ -9,13 +9,14 @@ from pgrobot.analysis.report.condition import reference_speeds_m_s
 from pgrobot.analysis.report.gaits import loads_of
 from pgrobot.analysis.report.study import Study
 
-LISTED_MISHAPS = 10
+LISTED_FAILURES = 10
 MISSING = "–"
 
 Rows: TypeAlias = list[list[str]]
 
 
 def finding(study: Study) -> str:
+    """The sentence that opens the report: what tuning gained."""
     start, best, summary = study.start, study.best, study.summary
     if summary is None or start is None or best is None:
         return "This run has not ended with a gait, so no speed is confirmed yet."
@@ -31,6 +32,7 @@ def finding(study: Study) -> str:
 
 
 def tiles(study: Study) -> dict[str, str]:
+    """The run's headline figures, by label."""
     falls, aborts = (int(study.where(outcome=key).sum()) for key in ("fell", "aborted"))
     time_s = study.robot_time_s.max(initial=0)
     return {
@@ -44,6 +46,7 @@ def tiles(study: Study) -> dict[str, str]:
 
 
 def runs(studies: Sequence[Study]) -> Rows:
+    """A table that sets several runs side by side."""
     head = ["Run", "Robot", "Walked", "Learner", "Seed"]
     rows = [head + [label.split(",")[0] for label in tiles(studies[0])]]
     for study in studies:
@@ -55,6 +58,7 @@ def runs(studies: Sequence[Study]) -> Rows:
 
 
 def parameters(study: Study) -> Rows:
+    """A table of each parameter's bounds, start and result."""
     summary = study.summary
     rows = [["Parameter", "Low", "Start", "Best" if summary else "Latest", "High", ""]]
     for name, parameter in study.plan.parameters.items():
@@ -71,6 +75,7 @@ def parameters(study: Study) -> Rows:
 
 
 def gaits(study: Study) -> Rows:
+    """A table of how hard the starting and the best gait work the motors."""
     rows = [["Gait", "Travel per cycle", "Peak joint speed", "Peak torque", "Motor power", "Shake"]]
 
     def peak(values: np.ndarray | None, unit: str, motor_key: str) -> str:
@@ -80,13 +85,13 @@ def gaits(study: Study) -> Rows:
         shares = peaks / study.run.robot_model.spec.per_joint(motor_key)
         return f"{peaks[shares.argmax()]:.3g} {unit}, {100 * shares.max():.0f} % of its limit"
 
-    for exhibit in study.exhibits:
-        result, (speeds, torques) = exhibit.trial.result, loads_of(study.run.robot_model, exhibit)
+    for shown in study.shown_trials:
+        result, (speeds, torques) = shown.trial.result, loads_of(study.run.robot_model, shown)
         power_w, shake = (getattr(result.measurement, k, None) for k in ("power_w", "shake_rad_s"))
         rows.append(
             [
-                exhibit.name,
-                f"{abs(result.speed_m_s or 0) * exhibit.gait.period_s:.3f} m",
+                shown.name,
+                f"{abs(result.speed_m_s or 0) * shown.gait.period_s:.3f} m",
                 peak(speeds, "rad/s", "top_speed_rad_s"),
                 peak(torques, "N m", "peak_torque_nm"),
                 MISSING if power_w is None else f"{power_w:,.1f} W",
@@ -96,7 +101,8 @@ def gaits(study: Study) -> Rows:
     return rows
 
 
-def mishaps(study: Study) -> Rows:
+def failures(study: Study) -> Rows:
+    """A table of the last trials that fell or were aborted."""
     trials = study.trials
     return [["Trial", "Purpose", "Outcome", "After", "Reason"]] + [
         [
@@ -104,11 +110,12 @@ def mishaps(study: Study) -> Rows:
             f"{trials['walked_s'][row]:.1f} s",
             trials["reason"][row],
         ]
-        for row in np.flatnonzero(~study.where(outcome="completed"))[-LISTED_MISHAPS:]
+        for row in np.flatnonzero(~study.where(outcome="completed"))[-LISTED_FAILURES:]
     ]
 
 
 def drift(study: Study) -> str:
+    """A sentence on how the reference gait's speed changed, or "" if that is not known."""
     changes, reference = [], reference_speeds_m_s(study)
     for robot in dict.fromkeys(study.trials["controller"]):
         speeds = reference[np.isfinite(reference) & study.where(controller=robot)]

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from pgrobot.analysis.replay.motion import filled, foot_clearances_m
-from pgrobot.analysis.report.study import Exhibit
+from pgrobot.analysis.replay.motion import foot_clearances_m, interpolate_gaps
+from pgrobot.analysis.report.study import ShownTrial
 from pgrobot.analysis.report.style import BLUE, GREY, INK, ORANGE, PALE, dots, legend_above, panels
 from pgrobot.arrays import Flags, Floats
 from pgrobot.robot.spec import Motor
@@ -23,48 +23,49 @@ FINE_S = 0.001
 
 
 class Loads(NamedTuple):
-    """(sample, joint), over the measured part of a trial."""
+    """Joint speeds and torques (sample, joint), over the measured part of a trial."""
 
     speeds_rad_s: Floats
     torques_nm: Floats | None
 
 
-def _colour(exhibit: Exhibit) -> str:
-    return ORANGE if exhibit.name == "Start" else BLUE
+def _colour(shown: ShownTrial) -> str:
+    return ORANGE if shown.name == "Start" else BLUE
 
 
-def _first(exhibit: Exhibit, span_s: float) -> Flags:
-    time_s = exhibit.trace.time_s
-    rows: Flags = exhibit.steady & (time_s <= time_s[exhibit.steady][0] + span_s)
+def _first(shown: ShownTrial, span_s: float) -> Flags:
+    time_s = shown.trace.time_s
+    rows: Flags = shown.steady & (time_s <= time_s[shown.steady][0] + span_s)
     return rows
 
 
-def contacts(robot_model: RobotModel, exhibit: Exhibit, span_s: float) -> Flags:
+def contacts(robot_model: RobotModel, shown: ShownTrial, span_s: float) -> Flags:
     """(leg, millisecond): whether the foot is on the floor."""
-    rows = _first(exhibit, span_s)
-    time_s = exhibit.trace.time_s[rows]
-    clearances_m, touch = foot_clearances_m(robot_model, exhibit.motion.qpos[rows]), TOUCH_SHARE
-    if exhibit.trial.request.world is None:
+    rows = _first(shown, span_s)
+    time_s = shown.trace.time_s[rows]
+    clearances_m, touch = foot_clearances_m(robot_model, shown.motion.qpos[rows]), TOUCH_SHARE
+    if shown.trial.request.world is None:
         clearances_m, touch = clearances_m - clearances_m.min(axis=1)[:, None], SENSED_TOUCH_SHARE
     fine_s = np.arange(time_s[0], time_s[-1] + FINE_S, FINE_S)
     heights_m = np.array([np.interp(fine_s, time_s, leg) for leg in clearances_m.T])
     return heights_m < touch * robot_model.robot.leg_length_m
 
 
-def footfalls(robot_model: RobotModel, exhibits: Sequence[Exhibit]) -> Figure:
-    figure, grid = panels(1, len(exhibits), 2.1, left_in=0.95, right_in=0.5, gaps=(0.17, 0))
-    shown_s = SHOWN_CYCLES * max(exhibit.gait.period_s for exhibit in exhibits)
-    for axes, exhibit in zip(grid, exhibits, strict=True):
-        down = contacts(robot_model, exhibit, max(SHOWN_S, shown_s))
+def footfalls(robot_model: RobotModel, shown_trials: Sequence[ShownTrial]) -> Figure:
+    """A gait diagram of each trial: when each foot is on the floor."""
+    figure, grid = panels(1, len(shown_trials), 2.1, left_in=0.95, right_in=0.5, gaps=(0.17, 0))
+    shown_s = SHOWN_CYCLES * max(shown.gait.period_s for shown in shown_trials)
+    for axes, shown in zip(grid, shown_trials, strict=True):
+        down = contacts(robot_model, shown, max(SHOWN_S, shown_s))
         for leg, touching in enumerate(down):
             edges = np.diff(touching[: round(shown_s / FINE_S)], prepend=False, append=False)
             spans = np.flatnonzero(edges).reshape(-1, 2) * FINE_S
             axes.axhspan(leg - 0.32, leg + 0.32, color=PALE, alpha=0.55, lw=0)
             bars = [(landed, lifted - landed) for landed, lifted in spans]
-            axes.broken_barh(bars, (leg - 0.32, 0.64), color=_colour(exhibit), lw=0, zorder=2)
+            axes.broken_barh(bars, (leg - 0.32, 0.64), color=_colour(shown), lw=0, zorder=2)
             axes.text(1.015 * shown_s, leg, f"{100 * touching.mean():.0f} %", va="center")
         flight = 100 * (~down.any(axis=0)).mean()
-        title = f"{exhibit.name}: period {exhibit.gait.period_s:.3f} s"
+        title = f"{shown.name}: period {shown.gait.period_s:.3f} s"
         title += f", airborne {flight:.0f} % of the time" if flight >= 0.5 else ""
         axes.set(title=title, xlabel="Time (s)", xlim=(0, shown_s), ylim=(3.6, -0.6))
         axes.set_yticks(range(4), LEG_NAMES if axes is grid[0] else [""] * 4)
@@ -73,7 +74,8 @@ def footfalls(robot_model: RobotModel, exhibits: Sequence[Exhibit]) -> Figure:
     return figure
 
 
-def foot_paths(robot_model: RobotModel, exhibits: Sequence[Exhibit]) -> Figure:
+def foot_paths(robot_model: RobotModel, shown_trials: Sequence[ShownTrial]) -> Figure:
+    """A front and a rear foot's path from the side, as commanded and as walked."""
     robot = robot_model.robot
     figure, grid = panels(1, 2, 3.1, left_in=0.8, top_in=0.55, gaps=(0.16, 0))
 
@@ -82,17 +84,17 @@ def foot_paths(robot_model: RobotModel, exhibits: Sequence[Exhibit]) -> Figure:
         return 1000 * (feet_m - robot.hips_m[..., None])
 
     entries = {}
-    for exhibit in exhibits:
-        cycle, colour = exhibit.gait.cycle_rad, _colour(exhibit)
+    for shown in shown_trials:
+        cycle, colour = shown.gait.cycle_rad, _colour(shown)
         asked = from_hips_mm(np.vstack([cycle, cycle[:1]]))
-        rows = _first(exhibit, SHOWN_CYCLES * exhibit.gait.period_s)
-        walked = from_hips_mm(exhibit.motion.qpos[rows][:, robot_model.qpos_columns])
+        rows = _first(shown, SHOWN_CYCLES * shown.gait.period_s)
+        walked = from_hips_mm(shown.motion.qpos[rows][:, robot_model.qpos_columns])
         for axes, leg in zip(grid, (0, 2), strict=True):
             (line,) = axes.plot(*asked[leg, ::2], color=colour, lw=1, ls=(0, (4, 2)))
-            entries[f"{exhibit.name}, commanded"] = line
-            if "joints" not in exhibit.motion.assumed:
+            entries[f"{shown.name}, commanded"] = line
+            if "joints" not in shown.motion.assumed:
                 (line,) = axes.plot(*walked[leg, ::2], color=colour, lw=1.3, alpha=0.85)
-                entries[f"{exhibit.name}, walked"] = line
+                entries[f"{shown.name}, walked"] = line
     for axes, leg in zip(grid, (0, 2), strict=True):
         axes.set(title=f"{LEG_NAMES[leg]} foot", xlabel="Ahead of the hip (mm)")
         axes.set_aspect("equal", adjustable="datalim")
@@ -102,19 +104,20 @@ def foot_paths(robot_model: RobotModel, exhibits: Sequence[Exhibit]) -> Figure:
     return figure
 
 
-def loads_of(robot_model: RobotModel, exhibit: Exhibit) -> Loads:
-    """A speed that was not sensed is taken from the angles, and a torque is not guessed."""
-    trace = exhibit.trace
-    speeds = filled(trace.time_s, trace.speeds_rad_s)
+def loads_of(robot_model: RobotModel, shown: ShownTrial) -> Loads:
+    """The trial's loads. Speeds that were not sensed come from the angles; torques are None."""
+    trace = shown.trace
+    speeds = interpolate_gaps(trace.time_s, trace.speeds_rad_s)
     if speeds is None:
-        angles = exhibit.motion.qpos[:, robot_model.qpos_columns]
+        angles = shown.motion.qpos[:, robot_model.qpos_columns]
         intervals_s = np.maximum(np.gradient(trace.time_s), FINE_S)
         speeds = np.gradient(angles, axis=0) / intervals_s[:, None]
-    torques = filled(trace.time_s, trace.torques_nm)
-    return Loads(speeds[exhibit.steady], None if torques is None else torques[exhibit.steady])
+    torques = interpolate_gaps(trace.time_s, trace.torques_nm)
+    return Loads(speeds[shown.steady], None if torques is None else torques[shown.steady])
 
 
-def motor_loads(robot_model: RobotModel, exhibits: Sequence[Exhibit]) -> Figure:
+def motor_loads(robot_model: RobotModel, shown_trials: Sequence[ShownTrial]) -> Figure:
+    """Joint torque against speed, within each motor's torque-speed envelope."""
     spec = robot_model.spec
     per_leg = len(spec.joint_names) // 4
     figure, grid = panels(1, per_leg, 3.2, top_in=0.55)
@@ -122,19 +125,17 @@ def motor_loads(robot_model: RobotModel, exhibits: Sequence[Exhibit]) -> Figure:
     for place, axes in enumerate(grid):
         for motor in {spec.motor(name) for name in spec.joint_names[place::per_leg]}:
             axes.fill(*_envelope(motor), fc=PALE + "70", ec=INK, lw=0.9)
-        for exhibit in reversed(exhibits):  # the start's smaller cloud lies on top
-            rows = slice(0, _first(exhibit, SHOWN_S).sum())
-            speeds, torques = loads_of(robot_model, exhibit)
-            x, colour = speeds[rows, place::per_leg].ravel(), _colour(exhibit)
+        for shown in reversed(shown_trials):  # the start's smaller cloud lies on top
+            rows = slice(0, _first(shown, SHOWN_S).sum())
+            speeds, torques = loads_of(robot_model, shown)
+            x, colour = speeds[rows, place::per_leg].ravel(), _colour(shown)
             if torques is None:
-                level = (0.1 if exhibit.name == "Start" else -0.1) * axes.get_ylim()[1]
+                level = (0.1 if shown.name == "Start" else -0.1) * axes.get_ylim()[1]
                 axes.plot([x.min(), x.max()], [level] * 2, "|-", color=colour, lw=3, ms=10)
             else:
                 y = torques[rows, place::per_leg].ravel()
                 dots(axes, x, y, color=colour, ms=3.5, mew=0, alpha=0.4)
-            entries = {
-                exhibit.name: Line2D([], [], ls="", marker="o", ms=5, color=colour)
-            } | entries
+            entries = {shown.name: Line2D([], [], ls="", marker="o", ms=5, color=colour)} | entries
         title = ("Hip, inner joint", "Hip, outer joint", "Knee")[place - per_leg]
         axes.set(title=title if per_leg == 3 else title.split(",")[0], xlabel="Speed (rad/s)")
         axes.axhline(0, color=GREY, lw=0.5)
@@ -145,7 +146,7 @@ def motor_loads(robot_model: RobotModel, exhibits: Sequence[Exhibit]) -> Figure:
 
 
 def _envelope(motor: Motor) -> tuple[Floats, Floats]:
-    """Driving, torque falls to nothing at top speed. Braking, all of it is there."""
+    """The corners of the torque-speed envelope: none to drive at top speed, but all to brake."""
     top, corner = motor.top_speed_rad_s, motor.full_torque_speed_rad_s
     speeds = np.array([-top, corner, top, top, -corner, -top])
     return speeds, motor.peak_torque_nm * np.array([1.0, 1, 0, -1, -1, 0])

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from pgrobot.analysis.fit.gap import Conduct, Gap
+from pgrobot.analysis.fit.gap import Gap, Tracking
 from pgrobot.analysis.report.gaits import LEG_NAMES
 from pgrobot.analysis.report.style import (
     BLUE,
@@ -22,6 +22,7 @@ LAG_S, ERROR_RATIO, LIMIT_SHARE, SLIDE_SHARE = 0.004, 1.2, 0.03, 0.1
 
 
 def speeds_figure(gap: Gap) -> Figure:
+    """Each gait's measured speed against its simulated one."""
     figure, (axes,) = panels(1, 1, 4.2, left_in=2.7, right_in=2.7, top_in=0.45)
     simulated, measured = np.nan_to_num(gap.simulated_m_s), np.nan_to_num(gap.measured_m_s)
     ends = [min(0, simulated.min(), measured.min()), max(0, simulated.max(), measured.max())]
@@ -40,7 +41,8 @@ def speeds_figure(gap: Gap) -> Figure:
     return figure
 
 
-def conduct_figure(real: Conduct, model: Conduct, spec: RobotSpec) -> Figure:
+def tracking_figure(real: Tracking, model: Tracking, spec: RobotSpec) -> Figure:
+    """Lag, tracking error, saturation and slip, on the robot and in the model."""
     figure, grid = panels(1, 4, 3.9, left_in=1.5, top_in=0.6, gaps=(0.14, 0))
     per_leg, entries = len(spec.joint_names) // 4, {}
     joints = np.arange(4 * per_leg) + 0.5 * (np.arange(4 * per_leg) // per_leg)
@@ -70,6 +72,7 @@ def conduct_figure(real: Conduct, model: Conduct, spec: RobotSpec) -> Figure:
 
 
 def findings(gap: Gap, spec: RobotSpec) -> list[str]:
+    """A sentence for each difference between robot and model that stands out."""
     found, both = [], gap.both_walked
     if both.any():
         measured, simulated = gap.measured_m_s[both], gap.simulated_m_s[both]
@@ -91,7 +94,7 @@ def findings(gap: Gap, spec: RobotSpec) -> list[str]:
     return found + (parts or ["Its joints and feet behave much as the model's do."])
 
 
-def _parts(real: Conduct, model: Conduct, names: tuple[str, ...], speed_m_s: float) -> list[str]:
+def _parts(real: Tracking, model: Tracking, names: tuple[str, ...], speed_m_s: float) -> list[str]:
     found, later_s = [], real.lag_s - model.lag_s
     if np.isfinite(later_s).any():
         usual_s, joint = np.nanmedian(later_s), np.nanargmax(later_s)

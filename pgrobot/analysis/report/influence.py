@@ -19,6 +19,8 @@ SHUFFLES = 40
 
 @dataclass(frozen=True)
 class Influence:
+    """Each parameter's correlation with the rank of the score."""
+
     names: list[str]  # the most influential first
     correlations: Floats  # (parameter, span of the search)
     edges: Floats  # of the spans, in trials
@@ -27,11 +29,15 @@ class Influence:
 
     @property
     def clear(self) -> list[str]:
+        """The parameters whose influence is statistically significant."""
         return [name for name, x in zip(self.names, self.strengths, strict=True) if x > self.chance]
 
 
 def influence_of(trials: Table, names: list[str]) -> Influence | None:
-    """None if there are too few rounds. Scores are ranked, so that falls do not drown the rest."""
+    """The influence of the named parameters, or None if there are too few rounds.
+
+    Scores are ranked, so that falls do not drown the rest.
+    """
     rows = (trials["purpose"] == "search") & np.isfinite(trials["score"])
     if not names or not rows.any():
         return None
@@ -84,6 +90,7 @@ def _rms(correlations: Floats) -> Floats:
 
 
 def influence_figure(influence: Influence) -> Figure:
+    """Each parameter's influence, overall and as the search went on."""
     count = len(influence.names)
     figure, (bars, heat) = panels(
         1, 2, max(2.8, 0.2 * count + 0.9), left_in=1.55, right_in=1.0, gaps=(0.06, 0)

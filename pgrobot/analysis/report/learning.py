@@ -34,6 +34,7 @@ _MARKS = {"fell": ("x", RED), "aborted": ("v", ORANGE)}
 
 
 def learning_curve(studies: Sequence[Study]) -> Figure:
+    """Speed against trials and against robot time, with the runs overlaid."""
     alone, names_in = len(studies) == 1, _names_height_in(studies)
     figure, (by_trial, by_time) = panels(
         1, 2, 3.7 + names_in, top_in=0.45 + names_in, gaps=(0.06, 0), sharey=True
@@ -118,6 +119,7 @@ def _groups(rounds: Indices) -> Indices:
 
 
 def parameter_paths(studies: Sequence[Study]) -> Figure | None:
+    """Each free parameter's recommended value against trials, or None if all are frozen."""
     names = list(
         dict.fromkeys(
             name for study in studies for name, p in study.plan.parameters.items() if p.low < p.high

@@ -16,7 +16,7 @@ from pgrobot.analysis.replay.pick import describe
 from pgrobot.analysis.report import facts
 from pgrobot.analysis.report.condition import robot_condition
 from pgrobot.analysis.report.gaits import foot_paths, footfalls, loads_of, motor_loads
-from pgrobot.analysis.report.gap import conduct_figure, findings, speeds_figure
+from pgrobot.analysis.report.gap import findings, speeds_figure, tracking_figure
 from pgrobot.analysis.report.influence import Influence, influence_figure, influence_of
 from pgrobot.analysis.report.learning import learning_curve, parameter_paths
 from pgrobot.analysis.report.shapes import playback
@@ -33,7 +33,11 @@ FIGURE_FORMATS = ("pdf", "png")
 def write_report(
     folders: Sequence[Path], out: Path | None = None, figures_folder: Path | None = None
 ) -> tuple[Path, list[Path]]:
-    """Returns the page, which by default lies in the first run, and the figures' own files."""
+    """Write one page on these runs to `out`, by default in the first run.
+
+    With `figures_folder`, each figure is also written there. Returns the page's path and the
+    figures' paths. Raises `UserError` if a run cannot be read or a file cannot be written.
+    """
     with ExitStack() as stack:
         runs = [stack.enter_context(Run(folder)) for folder in folders]
         path = destination(out or runs[0].folder / REPORT_FILE)
@@ -58,7 +62,7 @@ def _names(runs: Sequence[Run]) -> list[str]:
 
 @contextmanager
 def _our_style() -> Iterator[None]:
-    """Whatever the user's matplotlibrc says."""
+    """Draw in the report's style, whatever the user's matplotlibrc says."""
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(SETTINGS)
@@ -67,24 +71,24 @@ def _our_style() -> Iterator[None]:
 
 
 def _figures(studies: Sequence[Study], influence: Influence | None) -> dict[str, Figure]:
-    """In the page's order."""
+    """The figures by key, in the page's order."""
     first = studies[0]
     figures = {"speed": learning_curve(studies)}
     if paths := parameter_paths(studies):
         figures["parameters"] = paths
     if influence:
         figures["influence"] = influence_figure(influence)
-    if first.exhibits:
+    if first.shown_trials:
         for key, draw in [
             ("footfalls", footfalls),
             ("foot-paths", foot_paths),
             ("motors", motor_loads),
         ]:
-            figures[key] = draw(first.run.robot_model, first.exhibits)
+            figures[key] = draw(first.run.robot_model, first.shown_trials)
     if gap := first.gap:
         figures["simulated"] = speeds_figure(gap)
         if gap.real and gap.model:
-            figures["conduct"] = conduct_figure(gap.real, gap.model, first.run.robot_model.spec)
+            figures["conduct"] = tracking_figure(gap.real, gap.model, first.run.robot_model.spec)
     if first.plan.hardware:
         figures["condition"] = robot_condition(first)
     return figures
@@ -99,7 +103,7 @@ def _drawn(figure: Figure, kind: str) -> bytes:
 
 def _page(studies: Sequence[Study], influence: Influence | None, figures: dict[str, Figure]) -> str:
     first = studies[0]
-    run, exhibits = first.run, first.exhibits
+    run, shown_trials = first.run, first.shown_trials
     has_gait = first.summary and not first.plan.external_config
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -117,13 +121,13 @@ def _page(studies: Sequence[Study], influence: Influence | None, figures: dict[s
         runs=facts.runs(studies),
         parameters=facts.parameters(first),
         gaits=facts.gaits(first),
-        mishaps=facts.mishaps(first),
+        failures=facts.failures(first),
         gap_findings=findings(first.gap, run.robot_model.spec) if first.gap else [],
         drift=facts.drift(first) if first.plan.hardware else "",
-        motion=playback(run.robot_model, exhibits) if exhibits else None,
-        assumed={key: text for each in exhibits for key, text in each.motion.assumed.items()},
+        motion=playback(run.robot_model, shown_trials) if shown_trials else None,
+        assumed={key: text for each in shown_trials for key, text in each.motion.assumed.items()},
         torque_unsensed=any(
-            loads_of(run.robot_model, each).torques_nm is None for each in exhibits
+            loads_of(run.robot_model, each).torques_nm is None for each in shown_trials
         ),
         broken=GaitLimits(run.robot_model.robot).broken_by(first.best_gait) if has_gait else [],
         folder=quoted(first.run.folder),

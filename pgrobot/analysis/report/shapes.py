@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from pgrobot.analysis.replay.motion import posed
-from pgrobot.analysis.report.study import Exhibit
+from pgrobot.analysis.report.study import ShownTrial
 from pgrobot.arrays import Floats, Indices
 from pgrobot.simulation.model import RobotModel
 from pgrobot.trial.trace import SAMPLE_S
@@ -20,7 +20,8 @@ MESH_TRIANGLES = 24_000  # of all the robot's meshes together
 SHOWN_GROUPS = 3  # MuJoCo hides the later ones, which by custom are for collisions
 
 
-def playback(robot_model: RobotModel, exhibits: Sequence[Exhibit]) -> dict[str, Any]:
+def playback(robot_model: RobotModel, shown_trials: Sequence[ShownTrial]) -> dict[str, Any]:
+    """The robot's meshes and each trial's poses, as the JSON that `playback.js` reads."""
     model, robot = robot_model.model, robot_model.robot
     geoms = [geom for geom in map(model.geom, range(model.ngeom)) if geom.bodyid[0] > 0]
     geoms = [g for g in geoms if g.group[0] < SHOWN_GROUPS and _rgba(model, g)[3] > 0] or geoms
@@ -43,17 +44,17 @@ def playback(robot_model: RobotModel, exhibits: Sequence[Exhibit]) -> dict[str, 
         "bodies": model.nbody - 1,
         "size_m": float(np.ptp(robot.hips_m[:, 0]) + robot.leg_length_m),
         "eye_level_m": 0.55 * float(robot_model.standing_qpos[2]),
-        "clips": [_clip(model, exhibit) for exhibit in exhibits],
-        "steady_s": min(float(each.trace.time_s[each.steady][0]) for each in exhibits),
-        "period_s": min(each.gait.period_s for each in exhibits),
+        "clips": [_clip(model, shown) for shown in shown_trials],
+        "steady_s": min(float(each.trace.time_s[each.steady][0]) for each in shown_trials),
+        "period_s": min(each.gait.period_s for each in shown_trials),
     }
 
 
-def _clip(model: mujoco.MjModel, exhibit: Exhibit) -> dict[str, Any]:
+def _clip(model: mujoco.MjModel, shown: ShownTrial) -> dict[str, Any]:
     """Each frame holds each body's position and quaternion."""
-    duration_s = min(exhibit.motion.duration_s, exhibit.trial.request.course.run_up_s + STEADY_S)
+    duration_s = min(shown.motion.duration_s, shown.trial.request.course.run_up_s + STEADY_S)
     times_s = np.linspace(0, duration_s, min(MOST_FRAMES, round(duration_s / SAMPLE_S) + 2))
-    qpos = np.array([exhibit.motion.at(time_s) for time_s in times_s])
+    qpos = np.array([shown.motion.at(time_s) for time_s in times_s])
     poses = [np.hstack([data.xpos[1:], data.xquat[1:]]) for data in posed(model, qpos)]
     return {"duration_s": duration_s, "frames": len(poses), "poses": _packed(np.array(poses))}
 
@@ -74,24 +75,24 @@ def _surface(model: mujoco.MjModel, geom: Any, most_triangles: int) -> tuple[Flo
         mesh = model.mesh(geom.dataid[0])
         vertices = model.mesh_vert[mesh.vertadr[0] :][: mesh.vertnum[0]].astype(float)
         triangles = model.mesh_face[mesh.faceadr[0] :][: mesh.facenum[0]]
-        return _thinned(vertices, triangles, most_triangles)
+        return _decimated(vertices, triangles, most_triangles)
     latitudes = np.linspace(-np.pi / 2, np.pi / 2, RINGS + 1)
     ball = np.stack([np.cos(latitudes), np.sin(latitudes)], axis=1)
     drum = np.array([[0.0, -1], [1, -1], [1, 1], [0, 1]])
     if kind == kinds.mjGEOM_SPHERE:
-        return _lathed(ball, size[[0, 0, 0]])
+        return _revolved(ball, size[[0, 0, 0]])
     if kind == kinds.mjGEOM_ELLIPSOID:
-        return _lathed(ball, size)
+        return _revolved(ball, size)
     if kind == kinds.mjGEOM_CAPSULE:
         apart = np.array([0, size[1] / size[0]])
         halves = [ball[: RINGS // 2 + 1] - apart, ball[RINGS // 2 :] + apart]
-        return _lathed(np.vstack(halves), size[[0, 0, 0]])
+        return _revolved(np.vstack(halves), size[[0, 0, 0]])
     if kind == kinds.mjGEOM_CYLINDER:
-        return _lathed(drum, size[[0, 0, 1]])
-    return _lathed(drum * [np.sqrt(2), 1], size, segments=4)  # a box, or a rarer kind's bounds
+        return _revolved(drum, size[[0, 0, 1]])
+    return _revolved(drum * [np.sqrt(2), 1], size, segments=4)  # a box, or a rarer kind's bounds
 
 
-def _lathed(profile: Floats, scale: Floats, segments: int = SEGMENTS) -> tuple[Floats, Indices]:
+def _revolved(profile: Floats, scale: Floats, segments: int = SEGMENTS) -> tuple[Floats, Indices]:
     """A profile of (radius, z), turned about z."""
     angles = (np.arange(segments) + 0.5) * 2 * np.pi / segments
     radii, heights = profile[:, :1], profile[:, 1:]
@@ -102,7 +103,7 @@ def _lathed(profile: Floats, scale: Floats, segments: int = SEGMENTS) -> tuple[F
     return np.stack(rings, axis=-1).reshape(-1, 3) * scale, np.stack(corners, -1).reshape(-1, 3)
 
 
-def _thinned(vertices: Floats, triangles: Indices, most: int) -> tuple[Floats, Indices]:
+def _decimated(vertices: Floats, triangles: Indices, most: int) -> tuple[Floats, Indices]:
     """Merge the vertices in each cell of an ever coarser grid, until few triangles are left."""
     cell = np.ptp(vertices, axis=0).max() / 48
     while len(triangles) > max(most, 50):

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgrobot.analysis.confidence import margin
+from pgrobot.analysis.confidence import margin_of_error
 from pgrobot.analysis.fit.gap import Gap, gap_of
 from pgrobot.analysis.replay.data import played_periods_s
-from pgrobot.analysis.replay.motion import Motion, motion_of
+from pgrobot.analysis.replay.motion import Trajectory, motion_of
 from pgrobot.analysis.replay.pick import find, gait_of, trace_of
 from pgrobot.arrays import Flags, Floats
 from pgrobot.gait.compiled import Gait
@@ -24,6 +24,8 @@ MAX_PATH_POINTS = 300
 
 
 class Estimate(NamedTuple):
+    """A gait's mean speed over some trials, the last of which is at `last_row` of the table."""
+
     speed_m_s: float
     margin_m_s: float | None  # of the 95 % interval
     trials: int
@@ -35,14 +37,14 @@ class Estimate(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Exhibit:
-    """One trial, which stands for its gait."""
+class ShownTrial:
+    """The trial that the report shows for a gait."""
 
     name: str
     trial: Trial
     gait: Gait
     trace: Trace
-    motion: Motion
+    motion: Trajectory
 
     @cached_property
     def steady(self) -> Flags:
@@ -57,6 +59,8 @@ class Exhibit:
 
 
 class Study:
+    """One run as its report sees it: the trials in the order walked, and what follows from them."""
+
     def __init__(self, run: Run, name: str) -> None:
         self.run, self.name, self.plan = run, name, run.plan
         # The summary first: a run that ends meanwhile must not be ahead of its trials.
@@ -70,12 +74,13 @@ class Study:
         self.best = self._estimate(self.summary.confirm_round) if self.summary else None
 
     def where(self, **wanted: object) -> Flags:
+        """A mask of the trials whose columns have these values."""
         rows: Flags = np.logical_and.reduce([self.trials[k] == v for k, v in wanted.items()])
         return rows
 
     @cached_property
     def robot_time_s(self) -> Floats:
-        """By the end of each trial."""
+        """The total time walked by the end of each trial."""
         return np.cumsum(self.trials["walked_s"])
 
     @cached_property
@@ -92,18 +97,18 @@ class Study:
 
     @cached_property
     def best_gait(self) -> Gait:
-        """Of a run that has ended."""
+        """The result of a run that has ended."""
         assert self.summary is not None
         return self.plan.compiler(self.run.robot_model.robot).compile([self.summary.parameters])[0]
 
     @cached_property
     def best_parameters(self) -> dict[str, float]:
-        """As they are played, of a run that has ended."""
+        """The result's parameters as they are played. The run must have ended."""
         assert self.summary is not None
         return self.summary.parameters if self.plan.external_config else self.best_gait.parameters
 
     @cached_property
-    def exhibits(self) -> list[Exhibit]:
+    def shown_trials(self) -> list[ShownTrial]:
         """The start, then the best gait. One whose trial left no motion is left out."""
         names = {"start": "Start", "best": "Best" if self.summary else "Best so far"}
         found = []
@@ -115,11 +120,12 @@ class Study:
                 trace = trace_of(self.run, trial)
                 if len(trace.time_s) > 2:
                     motion = motion_of(self.run.robot_model, trial, trace)
-                    found.append(Exhibit(name, trial, gait_of(self.run, trial), trace, motion))
+                    found.append(ShownTrial(name, trial, gait_of(self.run, trial), trace, motion))
         return found
 
     @cached_property
     def gap(self) -> Gap | None:
+        """How the robot differs from its model, if the run was made through a bridge."""
         bridged = self.plan.hardware and not self.plan.external_config
         return gap_of(self.run) if bridged else None
 
@@ -130,4 +136,4 @@ class Study:
         if not speeds:
             return None
         last_row = int(np.flatnonzero(rows)[-1])
-        return Estimate(statistics.fmean(speeds), margin(speeds), len(speeds), last_row)
+        return Estimate(statistics.fmean(speeds), margin_of_error(speeds), len(speeds), last_row)

@@ -61,6 +61,7 @@ def panels(
 
 
 def legend_above(figure: Figure, entries: dict[str, Any], columns: int = 6) -> None:
+    """Put a legend of these artists, by label, at the top of the figure."""
     figure.legend(
         entries.values(), entries, loc="upper center", ncols=columns, borderaxespad=0.1,
         columnspacing=1.6, handletextpad=0.5,
@@ -68,10 +69,12 @@ def legend_above(figure: Figure, entries: dict[str, Any], columns: int = 6) -> N
 
 
 def colour_of(index: int) -> str:
+    """The colour of the series with this index."""
     return SERIES[index % len(SERIES)]
 
 
 def dots(axes: Any, x: Any, y: Any, marker: str = ".", **style: Any) -> Any:
+    """Plot points, rasterised if there are many, and return their line."""
     return axes.plot(x, y, marker, rasterized=len(x) > MOST_VECTOR_POINTS, **style)[0]
 
 

@@ -1,4 +1,4 @@
-"""Reads a hardware run's recordings, and refuses what a fit cannot use."""
+"""Chooses the trials of a hardware run that a fit uses, and refuses a run that it cannot use."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -23,19 +23,21 @@ SAME_LEGS_SHARE = 0.1  # of a leg's length
 Item = TypeVar("Item")
 
 
-class Evidence(NamedTuple):
-    """No gait is in both."""
+class Dataset(NamedTuple):
+    """Recordings to fit to, and others to test the fit on. No gait is in both."""
 
-    to_fit: list[Recording]
+    training: list[Recording]
     held_out: list[Recording]
 
 
-def spread_over(items: Sequence[Item], most: int) -> list[Item]:
+def evenly_spaced(items: Sequence[Item], most: int) -> list[Item]:
+    """At most `most` of the items, evenly spaced and in order."""
     count = min(most, len(items))
     return [items[int((place + 0.5) * len(items) / count)] for place in range(count)]
 
 
 def by_gait(trials: Sequence[Trial]) -> list[list[Trial]]:
+    """The trials, grouped by equal parameters."""
     groups = defaultdict(list)
     for trial in trials:
         groups[tuple(sorted(trial.request.parameters.items()))].append(trial)
@@ -43,12 +45,17 @@ def by_gait(trials: Sequence[Trial]) -> list[list[Trial]]:
 
 
 def recording_of(run: Run, trial: Trial) -> Recording:
+    """The recording of one of the run's completed trials."""
     limits = GaitLimits(run.robot_model.robot)
     return Recording.of(trial, gait_of(run, trial), run.trace(trial.request.id), limits)
 
 
-def gather(run: Run, walked_by: str | None) -> Evidence:
-    """One completed trial of each gait."""
+def dataset_of(run: Run, walked_by: str | None) -> Dataset:
+    """One completed trial of each gait, split into a training set and a held-out set.
+
+    `walked_by` is a bridge's address, and is needed if several robots walked. Raises `UserError` if
+    the run was not made on a robot, or has fewer than `LEAST_GAITS` gaits.
+    """
     if run.plan.on == "simulation":
         raise UserError(
             f"{run.folder} is a simulation run, so it holds nothing that the model does not know. "
@@ -65,17 +72,18 @@ def gather(run: Run, walked_by: str | None) -> Evidence:
             "trials completed). Tune on the robot with --trials 30."
         )
     recordings = []
-    for place, repeats in enumerate(spread_over(gaits, MOST_GAITS)):
+    for place, repeats in enumerate(evenly_spaced(gaits, MOST_GAITS)):
         homeward = place % 2 == 1  # on a shuttle, so that the floor's slope cancels
         that_way = [each for each in repeats if each.request.course.homeward == homeward]
         recordings.append(recording_of(run, (that_way or repeats)[-1]))
     held_out = slice(1, None, HELD_OUT_EVERY)
-    evidence = Evidence(recordings, recordings[held_out])
-    del evidence.to_fit[held_out]
-    return evidence
+    dataset = Dataset(recordings, recordings[held_out])
+    del dataset.training[held_out]
+    return dataset
 
 
 def check_same_robot(run: Run, robot_model: RobotModel) -> None:
+    """Raise `UserError` unless the model has the run's name, joints, legs and control rates."""
     walked, given = run.robot_model.robot, robot_model.robot
     if walked.spec.name != given.spec.name:
         differs = f"is a '{given.spec.name}'"

@@ -1,4 +1,4 @@
-"""How far a model is from what the robot did."""
+"""How well a model predicts what the robot did."""
 
 from collections.abc import Sequence
 
@@ -15,12 +15,12 @@ from pgrobot.tuning.runlog.reader import Run
 from pgrobot.tuning.runlog.records import Trial
 
 WORLDS = 4  # a predicted speed is a mean over the spec's ranges, as a tuned gait's is
-# No error is taken as a share of less. The speed is a Froude number.
-CRAWL, LEAST_SWING_RAD = 0.05, 0.02
+# The least speed and swing that an error is taken relative to.
+LEAST_FROUDE, LEAST_SWING_RAD = 0.05, 0.02
 
 
-class Misses(Record):
-    """Root mean squares."""
+class PredictionErrors(Record):
+    """Root mean square errors of a model's predictions."""
 
     speed_m_s: float
     speed_share: float  # of the measured speed
@@ -29,17 +29,19 @@ class Misses(Record):
 
     @property
     def shares(self) -> list[float]:
+        """The relative errors of speed and, if they were sensed, of the joint angles."""
         return [each for each in (self.speed_share, self.angles_share) if each is not None]
 
     @property
     def share(self) -> float:
+        """The mean relative error."""
         return round(sum(self.shares) / len(self.shares), 6)
 
 
 def simulated_speeds_m_s(
     run: Run, robot_model: RobotModel, trials: Sequence[Trial], worlds: Sequence[World]
 ) -> Floats:
-    """(trial, world), as `tune` would simulate those gaits. NaN is a fall."""
+    """Speeds (trial, world) of the trials' gaits, simulated as in `tune`. NaN is a fall."""
     simulator = Simulator(robot_model, run.plan.compiler(run.robot_model.robot))
     requests = []
     for request in (trial.request for trial in trials):
@@ -50,8 +52,13 @@ def simulated_speeds_m_s(
     return np.reshape(speeds_m_s, (len(trials), len(worlds)))
 
 
-def misses_of(run: Run, robot_model: RobotModel, recordings: Sequence[Recording]) -> Misses:
-    """Speed is predicted from the gait alone, and angles from the commands that were sent."""
+def prediction_errors(
+    run: Run, robot_model: RobotModel, recordings: Sequence[Recording]
+) -> PredictionErrors:
+    """The model's errors on these recordings.
+
+    Speed is predicted from the gait alone, and angles from the commands that were sent.
+    """
     robot, spec = robot_model.robot, robot_model.spec
     speeds_m_s = np.array([each.speed_m_s for each in recordings])
     worlds = draw_worlds(spec.worlds, WORLDS, np.random.default_rng(0))
@@ -71,8 +78,8 @@ def misses_of(run: Run, robot_model: RobotModel, recordings: Sequence[Recording]
     if off:
         angles_rad = _rms(np.vstack(off))
         angles_share = round(angles_rad / max(_rms(np.vstack(swings)), LEAST_SWING_RAD), 6)
-    size_m_s = max(_rms(speeds_m_s), CRAWL * robot.leg_length_m / robot.time_scale_s)
-    return Misses(
+    size_m_s = max(_rms(speeds_m_s), LEAST_FROUDE * robot.leg_length_m / robot.time_scale_s)
+    return PredictionErrors(
         speed_m_s=speed_m_s,
         speed_share=round(speed_m_s / size_m_s, 6),
         angles_rad=angles_rad,
