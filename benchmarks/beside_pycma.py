@@ -30,9 +30,10 @@ GOAL_M_S, POPULATION, WIDTH, TRIAL_S, PATIENCE_S = 4.0, 16, 0.1, 12.0, 240
 
 
 class MakersModel(RobotModel):
-    """With every collision, and the solver as published."""
+    """Unitree's own model, with every collision and the solver as published."""
 
     def scene(self) -> mujoco.MjSpec:
+        """Our scene, with the published solver settings."""
         scene, published = super().scene(), self.parse().option
         for key in ("tolerance", "disableflags"):
             setattr(scene.option, key, getattr(published, key))
@@ -40,6 +41,7 @@ class MakersModel(RobotModel):
 
 
 def on_makers_model(ours: RobotModel, path: Path, folder: Path) -> RobotModel:
+    """Our spec on the model at `path`, which is written to `folder` without its meshes."""
     spec = mujoco.MjSpec.from_file(str(path))
     meshed = [geom for geom in spec.geoms if geom.type == mujoco.mjtGeom.mjGEOM_MESH]
     for element in [*meshed, *spec.meshes]:
@@ -51,11 +53,13 @@ def on_makers_model(ours: RobotModel, path: Path, folder: Path) -> RobotModel:
 
 
 def holds(referee: Path, gait: Path) -> bool:
+    """Whether the referee finds that the gait reaches the goal and never falls."""
     verdict = refereed(referee, gait, worlds=10)
     return verdict["speed_m_s"] >= GOAL_M_S and not verdict["falls"]
 
 
 def pycma_s(referee: Path, model_path: Path, seed: int, folder: Path) -> float:
+    """The seconds until pycma's mean passes the referee, or infinity if it never does."""
     plan, files = prepare(RunOptions("go2"))
     model = on_makers_model(unbundle(files, folder), model_path, folder)
     compiler, rng = plan.compiler(model.robot), np.random.default_rng(seed)
@@ -90,6 +94,7 @@ def pycma_s(referee: Path, model_path: Path, seed: int, folder: Path) -> float:
 
 
 def main() -> None:
+    """Run the benchmark, and print its results."""
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("referee", type=Path)
     parser.add_argument("model", type=Path)

@@ -33,14 +33,17 @@ class TimedDriver(SimDriver):
     relaxed_s: list[float] = []
 
     def read(self):
+        """Note the tick, and read."""
         self.ticks_s.append(time.monotonic())
         return super().read()
 
     def relax(self):
+        """Note the time, and cut the motors."""
         self.relaxed_s.append(time.monotonic())
         super().relax()
 
     def close(self):
+        """Write the times to the file that $TIMES names, and close."""
         Path(os.environ["TIMES"]).write_text(json.dumps([self.ticks_s, self.relaxed_s]))
         super().close()
 
@@ -58,6 +61,7 @@ def walk(client: Client, name: str, for_s: float) -> None:
 
 
 def time_the_loop(folder: Path) -> None:
+    """Print the control loop's rate and lateness, and how soon stops act."""
     install_driver(folder, "timed = bridge:TimedDriver")
     address, times = f"tcp://127.0.0.1:{free_port()}", folder / "times.json"
     path = os.pathsep.join([str(folder), *sys.path])
@@ -96,6 +100,7 @@ def time_the_loop(folder: Path) -> None:
 
 
 def time_a_fault(folder: Path, name: str) -> None:
+    """Print how soon the robot begins to stop after this fault."""
     apart, inflict, _ = FAULTS[name]
     with Rig(folder, apart, quiet=True) as rig:
         rig.stride()

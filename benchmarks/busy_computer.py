@@ -30,6 +30,7 @@ LONGEST_RUN_S = 900
 
 
 def start(stack: ExitStack, *words: object, **options: object) -> subprocess.Popen:
+    """Start a process, which is killed when the stack closes."""
     process = subprocess.Popen(list(map(str, words)), stdin=subprocess.DEVNULL, **options)
     stack.enter_context(process)
     stack.callback(process.kill)
@@ -68,6 +69,7 @@ def run_unaided(seed: int) -> bool:
 
 
 def stops_in_time(fault: str) -> bool:
+    """Whether the robot begins to stop within `STOP_WITHIN_S` of this fault."""
     apart, inflict, _ = FAULTS[fault]
     with TemporaryDirectory() as folder, Rig(Path(folder), apart, quiet=True) as rig:
         rig.stride(measure_s=10)
@@ -79,6 +81,7 @@ def stops_in_time(fault: str) -> bool:
 
 
 def main() -> int:
+    """Run the benchmark, and print its results."""
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="runs|faults", default=["runs", "faults"])
     parser.add_argument("--runs", type=int, default=10)

@@ -31,6 +31,7 @@ camera = {{ source = "{frames}", tag_height_m = {tag_height_m} }}
 
 
 def shuttle(folder: Path, time_scale: str) -> None:
+    """Tune with the camera as the meter, and print the camera's errors."""
     address, frames = (f"tcp://127.0.0.1:{free_port()}" for _ in range(2))
     model, config = model_of("servodog"), folder / "shuttle.toml"
     tag_height_m = RunwayView(model, RUNWAY_M, 1.0).tag_height_m

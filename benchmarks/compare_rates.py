@@ -23,6 +23,7 @@ CALIBRATION_PAIRS, CALIBRATION_SEED = 48, 10**9
 
 
 def slowed(gait: Gait, robot_model: RobotModel, measure_s: float) -> Gait:
+    """A copy of the gait, with a period that makes the original faster by `GAIN`."""
     stretch = GAIN
     for _ in range(8):
         slower = gait.model_copy(update={"period_s": gait.period_s * stretch})
@@ -39,6 +40,7 @@ def slowed(gait: Gait, robot_model: RobotModel, measure_s: float) -> Gait:
 
 
 def main() -> None:
+    """Run the benchmark, and print its results."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("against", choices=("same", "slower"))
     parser.add_argument("gait", type=Path)

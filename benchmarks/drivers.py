@@ -30,6 +30,7 @@ ATTEMPTS = 3  # on a busy machine, something else may stop the robot first
 
 
 def calibrate(dog):
+    """Calibrate the emulated robot, and return the worst error of a zero, in radians."""
     person = Person(dog, time.sleep if dog.driver == "pca9685" else lambda _: time.sleep(0.05))
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     words = [*COMMAND, "calibrate", *arguments(dog), "--json"]
@@ -48,6 +49,7 @@ def calibrate(dog):
 
 
 def bring_up(live, trials):
+    """Calibrate, run `doctor` and tune, and return what each found."""
     dog, figures = live.dog, {}
     if dog.truth and not Path(dog.settings["calibration"]).exists():
         figures["worst_zero_error_rad"] = round(calibrate(dog), 4)
@@ -91,6 +93,7 @@ def suffer(live, inflict, ends_limp):
 
 
 def mend(live):
+    """Remove the fault, put the robot down, and arm it again."""
     dog = live.dog
     dog.inflict(None)
     if live.bridge.poll() is not None:
@@ -103,11 +106,13 @@ def mend(live):
 
 
 def tip_over(dog):
+    """Roll the emulated robot onto its back."""
     with dog.lock:
         dog.put_down(dog.x_m, roll_rad=2.5)
 
 
 def measure(driver, trials, imu):
+    """Print the results of one driver's bring-up, and of each of its faults."""
     with TemporaryDirectory() as name:
         folder = Path(name)
         os.environ |= {"XDG_STATE_HOME": name, "XDG_CONFIG_HOME": name}
@@ -139,6 +144,7 @@ def measure(driver, trials, imu):
 
 
 def main():
+    """Run the benchmark, and print its results."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("drivers", nargs="*", default=list(KINDS))
     parser.add_argument("--trials", type=int, default=6)

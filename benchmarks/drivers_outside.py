@@ -79,6 +79,7 @@ def petoi(client):
 
 
 def go2(*checkouts):
+    """Run the Go2 driver behind a bridge against Unitree's simulator, in a network namespace."""
     if not is_in_a_namespace():
         sys.exit(run_in_a_namespace([sys.executable, *sys.argv]).returncode)
     with TemporaryDirectory() as name:
@@ -156,14 +157,18 @@ def go2_slowly(*checkouts):
 
 
 class SlowClock:
+    """Stands in for an emulator, with time passing `SLOWER` times more slowly."""
+
     driver, tune_as, settings = "unitree-go2", "go2", {"interface": "lo", "domain": 1}
     _due_s = 0.0
 
     @property
     def time_s(self):
+        """The slowed time."""
         return time.monotonic() / SLOWER
 
     def advance(self, seconds):
+        """Sleep until this much slowed time has passed."""
         self._due_s = max(self._due_s + seconds, self.time_s)
         time.sleep(max(0, self._due_s - self.time_s) * SLOWER)
 

@@ -42,6 +42,7 @@ if "controller" in sys.orig_argv:
 
 
 def length(folder: Path) -> None:
+    """Print the memory, and the time for each trial, of a short and of a long run."""
     (config := folder / "quick.toml").write_text(QUICK_CONFIG)
     for trials in (2000, 20_000):
         ran = tune(str(config), 0, folder / str(trials), "--trials", str(trials))
@@ -50,11 +51,13 @@ def length(folder: Path) -> None:
 
 
 def logged(run: Path) -> set[tuple[int, float, str]]:
+    """Every result in the run's database."""
     with closing(sqlite3.connect(run / "run.sqlite")) as db:
         return set(db.execute("SELECT id, finished_unix_s, result FROM results"))
 
 
 def kills(folder: Path) -> None:
+    """Kill and resume a run many times, and check that it loses no trial."""
     (config := folder / "quick.toml").write_text(QUICK_CONFIG)
     rng, run, seen, kills_after_progress = random.Random(0), folder / "killed", set(), 0
     pgrobot("tune", config, "--trials", 12_000, "--out", folder / "whole")
@@ -79,6 +82,8 @@ def kills(folder: Path) -> None:
 
 
 def cluster(folder: Path) -> None:
+    """Print the time of one run on this computer, and on two Dask workers."""
+
     def timed(prefix: list[str], name: str, *options: str) -> tuple[float, bytes]:
         words = ["tune", "go2", "--trials", "4000", "--out", str(folder / name), *options]
         began_s = time.perf_counter()
@@ -95,6 +100,7 @@ def cluster(folder: Path) -> None:
 
 
 def mujoco(folder: Path) -> None:
+    """Print the share of a run's processor time that is spent in MuJoCo."""
     (folder / "sitecustomize.py").write_text(STOPWATCH.format(path=str(folder / "stepped")))
     path = os.pathsep.join([str(folder), *sys.path])
     began_s = time.perf_counter()

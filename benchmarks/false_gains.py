@@ -59,6 +59,7 @@ def replaces_the_start(seed: int, gain_share: float, trials: int, learner: str) 
 
 
 def main() -> None:
+    """Run the benchmark, and print its results."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=400)
     parser.add_argument("--trials", type=int, default=30)

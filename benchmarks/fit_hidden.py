@@ -63,6 +63,7 @@ def short_tune(robot: str, spec: str, seed: int, out: Path, any_load: bool) -> P
 def measure(
     hidden: Hidden, number: int, folder: Path, until: str, any_load: bool
 ) -> dict[str, Any] | None:
+    """Take one hidden robot through the parts up to `until`, and return its figures."""
     run, fitted, tuned, race = (
         folder / f"{hidden.name}-{part}"
         for part in ("run", "fitted", "tuned", "race" + any_load * "-any-load")
@@ -105,6 +106,7 @@ def measure(
 
 
 def main() -> None:
+    """Run the benchmark, and print its results."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--robots", nargs="+", default=["go2", "servodog"])

@@ -92,6 +92,7 @@ def refereed(referee: Path, gait: Path, worlds: int = 40) -> dict[str, float]:
 
 
 def main() -> None:
+    """Run the benchmark, and print its results."""
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("referee", type=Path)
     parser.add_argument("--config", default="go2")

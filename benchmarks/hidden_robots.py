@@ -31,12 +31,15 @@ COMMAND = [sys.executable, "-m", "pgrobot"]
 
 
 class Hidden(NamedTuple):
+    """A robot's spec, and the driver's settings that make it differ from its model."""
+
     robot: str
     name: str
     settings: dict[str, Any]  # of the `sim` driver
 
 
 def hidden_robot(robot: str, number: int, development: bool = False) -> Hidden:
+    """The hidden robot of this number, which is the same on every call."""
     loaded = RobotModel.load(robot).robot
     spec, leg_m = loaded.spec, loaded.leg_length_m
     rng = np.random.default_rng([zlib.crc32(spec.name.encode()), development, number])
@@ -122,6 +125,7 @@ def pgrobot(*arguments: object) -> dict[str, Any]:
 
 
 def main() -> None:
+    """List the robots and their settings."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("robot")
     parser.add_argument("--count", type=int, default=10)

@@ -31,6 +31,7 @@ HEAD = (
 
 
 def pgrobot(*arguments: object) -> dict[str, Any]:
+    """Run a command, and return its JSON line."""
     command = [sys.executable, "-m", "pgrobot", *map(str, arguments), "--json"]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
@@ -51,11 +52,13 @@ def stated_mass_kg(model: Path) -> float:
 
 
 def children_cpu_s() -> float:
+    """The user and system time of all child processes that have ended."""
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
 
 
 def row(model: Path, flags: list[str], folder: Path, tune_flags: list[str]) -> tuple[str, bool]:
+    """Import and tune one model. Returns its row, and whether it met its targets."""
     imported = pgrobot("import", model, "--out", folder, *flags)
     error = imported["mass_kg"] / stated_mass_kg(model) - 1
     before_s = children_cpu_s()
@@ -83,6 +86,7 @@ def row(model: Path, flags: list[str], folder: Path, tune_flags: list[str]) -> t
 
 
 def main() -> int:
+    """Run the benchmark, and print its results."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", metavar='"[LABEL:] MODEL [FLAG]..."')
     parser.add_argument("--out", type=Path, required=True, help="for the robots and their runs")

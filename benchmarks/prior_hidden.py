@@ -37,6 +37,7 @@ WRONG = {"strength": 2.0, "motor_speed": 2.0, "stiffness": 2.0, "centre_shift_m"
 
 
 def simulated_run(robot: str, folder: Path, unlimited: bool) -> Path:
+    """The folder of a simulated run, which is made if it is not there yet."""
     out, limits = folder / f"{robot}-simulated", [] if unlimited else ["--within-limits"]
     kept(out, lambda: pgrobot("tune", robot, *limits, "--out", out))
     return out
@@ -84,6 +85,7 @@ class Truth:
         self._robots = SaggingBatch
 
     def results(self, gaits: list[dict[str, float]], step_s: float, seed: int = 0) -> list:
+        """A trial of each set of parameters, on physics steps of `step_s`."""
         compiled = self.plan.compiler(self._model.robot).compile(gaits)
         worlds = [
             self._world.model_copy(update={"noise_seed": seed + n}) for n in range(len(gaits))
@@ -134,6 +136,7 @@ class Truth:
 
 
 def on_robot(hidden: Hidden, name: str, source: Path, trials: int, seed: int) -> Path:
+    """The folder of a run on the hidden robot, which starts from `source`."""
     out = source.parents[source.is_file()] / f"{hidden.name}-{name}"
 
     def tune() -> dict:
@@ -146,6 +149,7 @@ def on_robot(hidden: Hidden, name: str, source: Path, trials: int, seed: int) ->
 
 
 def measure(hidden: Hidden, seed: int, simulated: Path, ways: list[str]) -> dict[str, float]:
+    """What each way reaches on one robot, as a share of the attainable speed, and how soon."""
     sources = {"prior": (simulated, 30), "plain": (simulated / "best.json", 60)}
     if "wrong" in ways:
         sources["wrong"] = wrong_run(hidden.robot, simulated), 60
@@ -171,6 +175,7 @@ def measure(hidden: Hidden, seed: int, simulated: Path, ways: list[str]) -> dict
 
 
 def main() -> None:
+    """Run the benchmark, and print its results."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--robots", nargs="+", default=["go2", "servodog"])

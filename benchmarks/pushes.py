@@ -28,6 +28,8 @@ CALM_WORLDS = 16
 
 
 def measured(run, gait, worlds):
+    """The gait's falls and mean speed in fresh worlds, with shoves and without."""
+
     def speeds(count, push_m_s):
         rng = np.random.default_rng(FRESH_SEED)
         drawn = draw_worlds(run.robot_model.spec.worlds, count, rng, push_m_s)
@@ -52,6 +54,7 @@ def without_senses(gait):
 
 
 def main():
+    """Run the benchmark, and print its results."""
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("config")
     parser.add_argument("gait")

@@ -40,6 +40,7 @@ def measured(*arguments: object) -> tuple[float, float]:
 
 
 def main() -> None:
+    """Run the benchmark, and print its results."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, nargs="+", default=[5000, 50_000])
     parser.add_argument("--keep", type=Path, help="keep the runs there, and use those it has")

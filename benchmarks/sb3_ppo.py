@@ -23,6 +23,7 @@ options = parser.parse_args()
 
 
 def make():
+    """One environment."""
     return gymnasium.make("pgrobot/Walk-v0", robot=options.robot)
 
 

@@ -39,6 +39,7 @@ for _ in range(250): envs.step(0 * envs.action_space.sample())
 
 
 def measured(words: list[str], folder: str) -> tuple[float, float]:
+    """A process's wall time in seconds, and its and its children's peak memory in MB."""
     began_s, peak_bytes = time.perf_counter(), 0
     process = psutil.Popen(words, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while process.poll() is None:

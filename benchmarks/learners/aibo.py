@@ -24,6 +24,7 @@ WAYS = {
 
 
 def main() -> None:
+    """Run the benchmark, and print its results."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", type=Path)
     parser.add_argument("--seeds", type=int, default=10)

@@ -45,6 +45,7 @@ def load(folder: Path) -> dict[str, dict[str, Result]]:
 
 
 def draw(robots: dict[str, dict[str, Result]], path: Path) -> None:
+    """Save a figure of speed and falls against trials, with a column for each robot."""
     figure = Figure(figsize=(2.9 * len(robots), 5.2), layout="constrained")
     grid = figure.subplots(2, len(robots), height_ratios=(5, 2), squeeze=False, sharex=True)
     for (robot, entrants), (speeds, falls) in zip(robots.items(), grid.T, strict=True):
@@ -64,12 +65,14 @@ def draw(robots: dict[str, dict[str, Result]], path: Path) -> None:
 
 
 def table(head: list[str], rows: list[list[str]]) -> None:
+    """Print a Markdown table."""
     for row in (head, ["---"] * len(head), *rows):
         print("|", " | ".join(row), "|")
     print()
 
 
 def against_peers(robot: str, entrants: dict[str, Result]) -> list[str]:
+    """A row that sets the critic beside the best peer, which has twice the trials."""
     critic, cells = entrants["critic"], [robot]
     for trials in (60, 120):
         ours, twice = (critic["marks"].index(mark) for mark in (trials, 2 * trials))
@@ -79,6 +82,7 @@ def against_peers(robot: str, entrants: dict[str, Result]) -> list[str]:
 
 
 def cell(result: Result | None) -> str:
+    """One entrant's result, as a cell of a table."""
     if result is None:
         return "not run"
     speeds = (result["median"][result["marks"].index(mark)] for mark in (60, 120, 240))
@@ -88,6 +92,7 @@ def cell(result: Result | None) -> str:
 
 
 def main() -> None:
+    """Draw the figure, and print the tables."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path)
     parser.add_argument("picture", type=Path)

@@ -15,6 +15,8 @@ def around(start: Floats, width: float, count: int, rng: np.random.Generator) ->
 
 
 class PyCma:
+    """CMA-ES from pycma, with `width` as its first step size."""
+
     def __init__(self, start: Floats, seed: int, width: float = 0.2) -> None:
         import cma
 
@@ -24,13 +26,16 @@ class PyCma:
         self.strategy = cma.CMAEvolutionStrategy(start, width, options)
 
     def ask(self) -> Floats:
+        """The points to try next."""
         self.asked = self.strategy.ask()
         return np.array(self.asked)
 
     def tell(self, gaits: Floats, scores: Floats, fell: Flags) -> None:
+        """Take in those points' scores, and which of them fell."""
         self.strategy.tell(self.asked, (-scores).tolist())
 
     def recommend(self) -> Floats:
+        """The point that it now takes to be best."""
         return np.array(self.strategy.result.xfavorite)
 
 
@@ -54,13 +59,16 @@ class Optuna:
             self.study.enqueue_trial(dict(zip(self.space, point.tolist(), strict=True)))
 
     def ask(self) -> Floats:
+        """The points to try next."""
         self.trial = self.study.ask(self.space)
         return np.array([[self.trial.params[name] for name in self.space]])
 
     def tell(self, gaits: Floats, scores: Floats, fell: Flags) -> None:
+        """Take in those points' scores, and which of them fell."""
         self.study.tell(self.trial, float(scores[0]))
 
     def recommend(self) -> Floats:
+        """The point that it now takes to be best."""
         return np.array([self.study.best_params[name] for name in self.space])
 
 
@@ -83,6 +91,7 @@ class Turbo:
         self.length, self.streak, self.patience = 0.8, 0, math.ceil(max(4, size) / batch)
 
     def ask(self) -> Floats:
+        """The points to try next."""
         import gpytorch
         import torch
         from botorch.generation import MaxPosteriorSampling
@@ -99,6 +108,7 @@ class Turbo:
             return np.array(thompson(torch.tensor(candidates), num_samples=self.batch).numpy())
 
     def tell(self, gaits: Floats, scores: Floats, fell: Flags) -> None:
+        """Take in those points' scores, and which of them fell."""
         if len(self.scores) >= len(self.design):
             best = self.scores.max()
             better = scores.max() > best + 1e-3 * abs(best)
@@ -113,6 +123,7 @@ class Turbo:
             self._fit()
 
     def recommend(self) -> Floats:
+        """The point that it now takes to be best."""
         return self.centre
 
     def _fit(self) -> None:

@@ -25,6 +25,7 @@ NEAR = 0.15  # the width of a first design around the start, in place of one ove
 
 
 def learner(name: str, start: Floats, seed: int) -> Optimizer:
+    """One of our learners, on the unit cube."""
     return make_learner(name, start, np.zeros_like(start), np.ones_like(start), seed)
 
 
@@ -50,6 +51,7 @@ ENTRANTS: dict[str, Callable[[Floats, int], Optimizer]] = {
 
 
 def main() -> None:
+    """Run the benchmark, and print its results."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path)
     parser.add_argument("--configs", nargs="+", default=["go2", "aibo", "servodog"])

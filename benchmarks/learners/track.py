@@ -23,13 +23,20 @@ FRESH_SEED = 10**9
 
 
 class Optimizer(Protocol):
-    def ask(self) -> Floats: ...
-    def tell(self, gaits: Floats, scores: Floats, fell: Flags) -> None: ...
-    def recommend(self) -> Floats: ...
+    """What a race needs of an optimizer. Points lie in the unit cube."""
+
+    def ask(self) -> Floats:
+        """The points to try next."""
+
+    def tell(self, gaits: Floats, scores: Floats, fell: Flags) -> None:
+        """Take in those points' scores, and which of them fell."""
+
+    def recommend(self) -> Floats:
+        """The point that it now takes to be best."""
 
 
 class Track:
-    """The config gives the start, the bounds and the worlds."""
+    """A robot to race on. The config gives the start, the bounds and the worlds."""
 
     def __init__(self, config: str) -> None:
         silence_warnings()
@@ -46,11 +53,13 @@ class Track:
         self.course = Course(run_up_s=RUN_UP_S, measure_s=MEASURE_S, step_s=step_s)
 
     def gaits(self, points: Floats) -> Floats:
+        """The parameters at these points of the unit cube."""
         rows = np.tile(self.low, (len(points), 1))
         rows[:, self.free] += points * (self.high - self.low)[self.free]
         return rows
 
     def walk(self, points: Floats, worlds: Sequence[World]) -> list[Result]:
+        """A trial of each point, each in its own world."""
         gaits = self.compiler.compile(
             [dict(zip(self.plan.parameters, r, strict=True)) for r in self.gaits(points).tolist()]
         )
