@@ -123,4 +123,4 @@ def _mean(trials: Sequence[Tracking]) -> Tracking | None:
     if not trials:
         return None
     masked = (np.ma.masked_invalid(each) for each in zip(*trials, strict=True))
-    return Tracking(*(each.mean(axis=0).interpolate_gaps(np.nan) for each in masked))
+    return Tracking(*(each.mean(axis=0).filled(np.nan) for each in masked))
