@@ -11,7 +11,6 @@ import json
 import subprocess
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,6 +18,7 @@ import mujoco
 import numpy as np
 import psutil
 from mujoco.batch import Batch
+from peak_memory import wait_for_peak_mb
 
 from pgrobot import GaitPlayer
 from pgrobot.simulation.batch import usable_cores
@@ -64,16 +64,12 @@ def baseline_rate(path: Path) -> float:
 def tune(config: str, seed: int, run: Path, *options: str) -> dict[str, float]:
     """The command's JSON, with its time, and the peak of all its processes' memory together."""
     words = ["tune", config, "--seed", str(seed), "--out", str(run), "--json", *options]
-    began_s, peak_bytes = time.perf_counter(), 0
+    began_s = time.perf_counter()
     process = psutil.Popen([*COMMAND, *words], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            family = [process, *process.children()]
-            peak_bytes = max(peak_bytes, sum(each.memory_info().rss for each in family))
-        time.sleep(0.1)
+    peak_mb = wait_for_peak_mb(process)
     return json.loads(process.stdout.read()) | {
         "wall_s": time.perf_counter() - began_s,
-        "peak_mb": peak_bytes / 1e6,
+        "peak_mb": peak_mb,
         "folder_mb": sum(path.stat().st_size for path in run.rglob("*")) / 1e6,
     }
 

@@ -9,12 +9,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psutil
 from hidden_robots import COMMAND, bridge_for, hidden_robot
+from peak_memory import wait_for_peak_mb
 
 ROOT = Path(__file__).parents[1]
 PLAYER = """
@@ -40,17 +40,12 @@ for _ in range(250): envs.step(0 * envs.action_space.sample())
 
 def measured(words: list[str], folder: str) -> tuple[float, float]:
     """A process's wall time in seconds, and its and its children's peak memory in MB."""
-    began_s, peak_bytes = time.perf_counter(), 0
+    began_s = time.perf_counter()
     process = psutil.Popen(words, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            family = [process, *process.children()]
-            peak_bytes = max(peak_bytes, sum(each.memory_info().rss for each in family))
-        with suppress(psutil.TimeoutExpired):
-            process.wait(0.02 if time.perf_counter() < began_s + 2 else 0.2)
+    peak_mb = wait_for_peak_mb(process)
     if process.returncode:
         raise SystemExit(f"{' '.join(words)} failed")
-    return time.perf_counter() - began_s, peak_bytes / 1e6
+    return time.perf_counter() - began_s, peak_mb
 
 
 def rows() -> Iterator[tuple[str, list[str]]]:

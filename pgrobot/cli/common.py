@@ -3,10 +3,10 @@
 import argparse
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
-
+Number = TypeVar("Number", int, float)
 
 WHERE = {
     "simulation": "in simulation",
@@ -50,10 +50,21 @@ def add_bridge_options(parser: argparse.ArgumentParser) -> None:
 
 def count(least: int, most: int) -> Callable[[str], int]:
     """An argument type for a whole number from `least` to `most`."""
+    return _bounded(int, "whole_number", least, most)
 
-    def whole_number(text: str) -> int:
-        if not least <= int(text) <= most:
+
+def number(least: float, most: float) -> Callable[[str], float]:
+    """An argument type for a real number from `least` to `most`."""
+    return _bounded(float, "real_number", least, most)
+
+
+def _bounded(
+    parse: Callable[[str], Number], name: str, least: Number, most: Number
+) -> Callable[[str], Number]:
+    def checked(text: str) -> Number:
+        if not least <= (value := parse(text)) <= most:
             raise argparse.ArgumentTypeError(f"must be from {least} to {most}, not {text}")
-        return int(text)
+        return value
 
-    return whole_number
+    checked.__name__ = name  # argparse says it when the text cannot be parsed
+    return checked

@@ -5,8 +5,15 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pgrobot.cli.common import WHERE, Answer, Commands, add_bridge_options, add_command, count
-from pgrobot.cli.replay import number
+from pgrobot.cli.common import (
+    WHERE,
+    Answer,
+    Commands,
+    add_bridge_options,
+    add_command,
+    count,
+    number,
+)
 
 if TYPE_CHECKING:
     from pgrobot.analysis.compare import Verdict

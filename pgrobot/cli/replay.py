@@ -4,10 +4,17 @@ import argparse
 import logging
 import math
 import time
-from collections.abc import Callable
 from pathlib import Path
 
-from pgrobot.cli.common import WHERE, Answer, Commands, add_bridge_options, add_command, count
+from pgrobot.cli.common import (
+    WHERE,
+    Answer,
+    Commands,
+    add_bridge_options,
+    add_command,
+    count,
+    number,
+)
 from pgrobot.errors import UserError
 
 SHOWN_MISMATCHES = 10
@@ -49,17 +56,6 @@ def register(commands: Commands) -> None:
     playing.add_argument(
         "--width", type=count(64, 3840), metavar="PIXELS", help="of a video (MP4 960, GIF 480)"
     )
-
-
-def number(least: float, most: float) -> Callable[[str], float]:
-    """An argument type for a real number from `least` to `most`."""
-
-    def real_number(text: str) -> float:
-        if not least <= float(text) <= most:
-            raise argparse.ArgumentTypeError(f"must be from {least:g} to {most:g}, not {text}")
-        return float(text)
-
-    return real_number
 
 
 def _run(options: argparse.Namespace) -> Answer:
