@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pgrobot.bridge.link.address import endpoint
-from pgrobot.bridge.protocol import Description, Sense
+from pgrobot.bridge.protocol import Description
 from pgrobot.errors import UserError
 from pgrobot.gait.compiled import Gait
 from pgrobot.gait.limits import halt_s
@@ -52,16 +52,10 @@ def check_suits(
         raise UserError("A turning gait would leave the runway. Set objective.turn_rad_s to 0.")
     if objective.turn_rad_s and not bridge.steers:
         raise UserError(f"{address} cannot steer. Set objective.turn_rad_s to 0.")
-    needs: list[tuple[str, set[Sense]]] = [
-        ("energy_weight", {"speeds", "torques"}),
-        ("shake_weight", {"gyro"}),
-        ("lean_weight", {"orientation"}),
-    ]
-    for key, needed in needs:
-        if getattr(objective, key) and not needed <= set(bridge.senses):
-            raise UserError(
-                f"objective.{key} needs {' and '.join(sorted(needed))}, which {address} lacks."
-            )
+    for cost in objective.terms:
+        if not set(cost.senses) <= set(bridge.senses):
+            needed = " and ".join(sorted(cost.senses))
+            raise UserError(f"objective.{cost.key} needs {needed}, which {address} lacks.")
     if hardware.shuttles:
         lane_of(hardware, address)
 

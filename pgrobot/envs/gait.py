@@ -72,7 +72,8 @@ class GaitEnv(gymnasium.Env[Observations, Actions]):
             assert trace.angles_rad is not None
             self._qpos[:3], self._qpos[3:7] = trace.position_m[-1], trace.orientation_wxyz[-1]
             self._qpos[self._robot_model.qpos_columns] = trace.angles_rad[-1]
-        info = {"outcome": result.outcome, **dict(result.measurement or {})}
+        figures = result.measurement.flat() if result.measurement else {}
+        info = {"outcome": result.outcome, **figures}
         return np.zeros(1, np.float32), result.speed_m_s or 0.0, True, False, info
 
     def render(self) -> Any:

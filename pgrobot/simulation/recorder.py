@@ -7,7 +7,8 @@ from pgrobot.gait.compiled import Gait
 from pgrobot.gait.player import heading_of
 from pgrobot.simulation.batch import Rollout
 from pgrobot.simulation.model import RobotModel
-from pgrobot.trial.figures import effort, travel
+from pgrobot.trial.costs import measure_costs
+from pgrobot.trial.figures import asked_torques_nm, effort, travel
 from pgrobot.trial.records import Course, Measurement
 from pgrobot.trial.trace import SAMPLE_S, Trace
 
@@ -59,8 +60,6 @@ def measure(
     assert trace.position_m is not None and trace.orientation_wxyz is not None
     headings, asked = heading_of(trace.orientation_wxyz), course.turn_rad_s * trace.time_s
     figures = travel(trace.time_s, trace.position_m, headings, asked)
-    assert trace.angles_rad is not None and trace.speeds_rad_s is not None
-    error_rad = trace.targets_rad - trace.angles_rad
-    asked_nm = gait.stiffness_nm_rad * error_rad - gait.damping_nm_s_rad * trace.speeds_rad_s
-    load_nm = trace.torques_nm if as_sensed else asked_nm
-    return Measurement(**figures, **effort(trace, load_nm, peak_torques_nm))
+    load_nm = trace.torques_nm if as_sensed else asked_torques_nm(trace, gait)
+    figures |= effort(trace, load_nm, peak_torques_nm)
+    return Measurement(**figures, costs=measure_costs(trace))

@@ -10,8 +10,8 @@ from pgrobot.gait.compiled import Gait
 from pgrobot.gait.player import LIFT_SHARE_OF_RAMP, MAX_HEADING_ERROR_RAD, heading_of, wrap
 from pgrobot.gait.policy import MAX_FEATURE, features_of
 from pgrobot.robot.geometry import Robot
-from pgrobot.stepwise.rewards import step_scores_m_s
-from pgrobot.trial.objective import CRAWL_M_S, Objective
+from pgrobot.trial.cost import CRAWL_M_S, Readings
+from pgrobot.trial.objective import Objective
 from pgrobot.trial.records import Result
 from pgrobot.trial.trace import Trace
 
@@ -46,14 +46,18 @@ class TraceReader:
         if len(readings) < 3:
             return None
         track = trace.nearest(readings.astype(float) * gait.feedback_s)
-        trace = track.nearest(track.time_s[1:])
-        ramp = np.minimum(trace.time_s / gait.ramp_s, 1)
+        at_readings = track.nearest(track.time_s[1:])
+        ramp = np.minimum(at_readings.time_s / gait.ramp_s, 1)
         velocities = self._velocities_m_s(track, ramp, result)
 
         surplus = velocities - np.outer(ramp, [self.speed_m_s, 0, 0])
         surplus /= SPEED_UNIT * self.robot.leg_length_m / self.robot.time_scale_s
-        columns = [self._features(trace), surplus.clip(-MAX_FEATURE, MAX_FEATURE), 1 - ramp]
-        scores_m_s = step_scores_m_s(self.objective, trace, velocities, ramp, gait, self.robot.spec)
+        features = self._features(at_readings)
+        columns = [features, surplus.clip(-MAX_FEATURE, MAX_FEATURE), 1 - ramp]
+        peaks_nm = self.robot.spec.per_joint("peak_torque_nm")
+        scores_m_s = self.objective.step_scores(
+            Readings(trace, at_readings, velocities, ramp, gait, peaks_nm)
+        )
         # Less the ramp, so that the slow start of each trial does not look like bad luck.
         rewards = (scores_m_s / max(abs(self.speed_m_s), CRAWL_M_S) - ramp)[1:]
         if fell:

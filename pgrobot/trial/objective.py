@@ -1,22 +1,22 @@
 """Turns a measurement into a score, in metres per second."""
 
-import math
 from typing import Literal, TypeVar
 
+import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from pgrobot.arrays import Floats
+from pgrobot.errors import UserError, suggest
 from pgrobot.files import Settings
+from pgrobot.trial.cost import Cost, Readings, TraceCost
+from pgrobot.trial.costs import WITH_OWN_KEYS, trace_costs
 from pgrobot.trial.records import Measurement, Result
-
-CRAWL_M_S = 0.01  # energy per metre is taken at this speed or more, so that it stays finite
-LOAD_MARGIN = 0.85  # the score falls from this share of max_load on, so that the result has room
 
 Speed = TypeVar("Speed", float, Floats)
 
 
 class Objective(Settings):
-    """Each weight is the speed that one unit of its cost is worth."""
+    """The `[objective]` table. Each weight is the speed that one unit of its cost is worth."""
 
     direction: Literal["forward", "backward"] = "forward"
     target_speed_m_s: NonNegativeFloat | None = None
@@ -28,36 +28,63 @@ class Objective(Settings):
     lean_weight: NonNegativeFloat = 0.0  # share of the speed, per rad² of the furthest roll
     turn_weight: NonNegativeFloat = 1.0  # per rad/s of missed turn, when a turn is asked for
     max_load: PositiveFloat | None = None  # the most torque to ask of a motor, over its peak
+    # The weights of `TraceCost`s, by name.
+    costs: dict[str, NonNegativeFloat] = Field({}, exclude_if=lambda weights: not weights)
 
     @property
     def sign(self) -> int:
+        """1 for forward, and -1 for backward."""
         return 1 if self.direction == "forward" else -1
+
+    @property
+    def terms(self) -> list[Cost]:
+        """The costs that are turned on, in the order in which they are summed."""
+        costs = [kind(self) for kind in WITH_OWN_KEYS]
+        costs += [trace_costs().get(name, TraceCost)(self, name) for name in self.costs]
+        return [cost for cost in costs if cost.is_on]
 
     @property
     def needs(self) -> dict[str, str]:
         """The figures that the score reads beside the speed, each with the key that asks for it."""
-        keys = {
-            "sideways_m_s": "drift_weight",
-            "power_w": "energy_weight",
-            "shake_rad_s": "shake_weight",
-            "lean_rad": "lean_weight",
-            "peak_load": "max_load",
-        } | ({"turn_rad_s": "turn_rad_s"} if self.turn_weight else {})
-        return {figure: key for figure, key in keys.items() if getattr(self, key)}
+        return {cost.figure: cost.key for cost in self.terms}
+
+    def check_costs_exist(self) -> None:
+        """Raise UserError if `costs` names one that nothing here can measure."""
+        known = list(trace_costs())
+        for name in self.costs:
+            if name not in known:
+                hint = suggest(name, known) if known else "Name its file with `plugin`."
+                raise UserError(f"objective.costs: no cost is named '{name}'. {hint}")
 
     def score(self, result: Result) -> float | None:
-        """A fall scores zero, and an abort has no score."""
+        """A trial's score in m/s. A fall scores zero, and an abort has no score."""
         figures = result.figures
         return result.speed_m_s if figures is None else self.score_of(figures)
 
     def score_of(self, figures: Measurement) -> float:
-        """The score of a walk with these figures."""
-        return self.progress(figures.speed_m_s) - self._costs(figures)
+        """The score of a walk with these figures, in m/s."""
+        total_m_s = 0.0
+        for cost in self.terms:  # not `sum`, whose rounding differs between Python versions
+            total_m_s += cost.of_trial(figures)
+        return self.progress(figures.speed_m_s) - total_m_s
+
+    def step_scores(self, readings: Readings) -> Floats:
+        """The score at each reading of a feedback policy, in m/s. A target speed ramps up."""
+        ahead = self.sign * readings.mean_velocity_m_s(0)
+        scores: Floats = self.sign * readings.velocities_m_s[:, 0]
+        if self.target_speed_m_s is not None:
+            target = self.target_speed_m_s * readings.ramp
+            scores = target - np.abs(ahead - target)
+        if self.max_speed_m_s:
+            scores -= 2 * np.maximum(ahead - self.max_speed_m_s, 0)
+        for cost in self.terms:
+            scores -= cost.of_steps(readings)
+        return scores
 
     def accepts(self, result: Result) -> bool:
         """Whether a gait that did this can still be the result."""
         figures = result.figures
-        return figures is not None and (figures.peak_load or 0) <= (self.max_load or math.inf)
+        return figures is not None and all(cost.accepts(figures) for cost in self.terms)
 
     def aims(self, figures: Measurement) -> list[str]:
         """A phrase for each thing but sheer speed that is asked for, saying how the walk did."""
@@ -67,35 +94,10 @@ class Objective(Settings):
             phrases.append(f"{miss_m_s:+.3f} from the target of {self.target_speed_m_s:g} m/s")
         if self.turn_rad_s and figures.turn_rad_s is not None:
             phrases.append(f"turn {figures.turn_rad_s:.3f} of {self.turn_rad_s:g} rad/s")
-        if self.energy_weight and figures.power_w is not None:
-            phrases.append(f"energy {_energy_j_m(figures):.3g} J/m")
-        if self.shake_weight and figures.shake_rad_s is not None:
-            phrases.append(f"shake {figures.shake_rad_s:.3f} rad/s")
-        if self.max_load and figures.peak_load is not None:
-            phrases.append(f"load {figures.peak_load:.2f} of {self.max_load:g}")
-        return phrases
+        return phrases + [phrase for cost in self.terms if (phrase := cost.describe(figures))]
 
     def progress(self, speed_m_s: Speed) -> Speed:
-        """The score before any cost."""
+        """The score before any cost, in m/s."""
         peaks = [each for each in (self.target_speed_m_s, self.max_speed_m_s) if each is not None]
         speed = self.sign * speed_m_s
         return min(peaks) - abs(speed - min(peaks)) if peaks else speed
-
-    def _costs(self, measured: Measurement) -> float:
-        costs = (
-            self.drift_weight * abs(measured.sideways_m_s or 0)
-            + self.energy_weight * _energy_j_m(measured)
-            + self.shake_weight * (measured.shake_rad_s or 0)
-            # A lean is a near fall, and a fall loses all the speed.
-            + self.lean_weight * (measured.lean_rad or 0) ** 2 * abs(measured.speed_m_s)
-        )
-        if self.max_load and measured.peak_load:
-            excess = max(0.0, measured.peak_load / self.max_load - LOAD_MARGIN)
-            costs += 3 * excess * max(abs(measured.speed_m_s), CRAWL_M_S)
-        if self.turn_rad_s and measured.turn_rad_s is not None:
-            costs += self.turn_weight * abs(measured.turn_rad_s - self.turn_rad_s)
-        return costs
-
-
-def _energy_j_m(figures: Measurement) -> float:
-    return (figures.power_w or 0) / max(abs(figures.speed_m_s), CRAWL_M_S)

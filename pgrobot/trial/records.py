@@ -1,5 +1,6 @@
 """A trial's request and result: one schema for the wire and the log."""
 
+from collections.abc import Mapping
 from typing import Literal, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from pgrobot.robot.spec import WorldRanges
 
 Outcome = Literal["completed", "fell", "aborted"]
 MAX_TRIAL_S = 600.0
+COST_PREFIX = "cost_"  # before the name of a `TraceCost`, among a measurement's figures
 
 
 class World(Record):
@@ -78,6 +80,22 @@ class Measurement(Record):
     shake_rad_s: NonNegativeFloat | None = None  # RMS roll and pitch rate
     lean_rad: NonNegativeFloat | None = None  # the furthest roll to either side
     peak_load: NonNegativeFloat | None = None  # the most torque asked of a motor, over its peak
+    # The unweighted value of each `TraceCost`, by its name.
+    costs: dict[str, float] = Field({}, exclude_if=lambda values: not values)
+
+    def flat(self) -> dict[str, float]:
+        """Each figure that was measured, by name. A cost's name has `COST_PREFIX` before it."""
+        costs = {COST_PREFIX + name: value for name, value in self.costs.items()}
+        return self.model_dump(exclude={"costs"}, exclude_none=True) | costs
+
+    @classmethod
+    def from_flat(cls, figures: Mapping[str, float]) -> Self:
+        """The inverse of `flat`."""
+        costs = {k.removeprefix(COST_PREFIX): v for k, v in figures.items() if k not in FIGURES}
+        return cls(**{key: figures[key] for key in FIGURES if key in figures}, costs=costs)
+
+
+FIGURES = tuple(name for name in Measurement.model_fields if name != "costs")  # single numbers
 
 
 class Condition(Record):
@@ -111,7 +129,7 @@ class Result(Record):
         """What is scored: the measurement, with the modelled figures filled in."""
         if self.measurement is None or not self.modelled:
             return self.measurement
-        return self.measurement.model_copy(update=self.modelled)
+        return Measurement.from_flat(self.measurement.flat() | self.modelled)
 
     @property
     def speed_m_s(self) -> float | None:

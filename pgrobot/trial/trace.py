@@ -1,6 +1,7 @@
 """What the robot did during a trial, sample by sample."""
 
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,6 +11,15 @@ from pgrobot.arrays import Floats
 from pgrobot.errors import UserError
 
 SAMPLE_S = 0.01
+# The column of a trace that each sense fills. No bridge reports "position".
+SENSED_COLUMNS = {
+    "angles": "angles_rad",
+    "speeds": "speeds_rad_s",
+    "torques": "torques_nm",
+    "orientation": "orientation_wxyz",
+    "gyro": "gyro_rad_s",
+    "position": "position_m",
+}
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,20 @@ class Trace:
         return type(self)(
             **{k: array[rows] for k, array in vars(self).items() if array is not None}
         )
+
+    def only(self, senses: Sequence[str]) -> Self | None:
+        """A copy with times, targets and these senses, less the samples with a missed reading.
+
+        None if one of them is not sensed. Raises UserError for a sense that does not exist.
+        """
+        if not set(senses) <= SENSED_COLUMNS.keys():
+            raise UserError(f"senses must be a tuple of {list(SENSED_COLUMNS)}, not {senses!r}.")
+        keys = ["targets_rad", *(SENSED_COLUMNS[sense] for sense in senses)]
+        columns = {key: getattr(self, key) for key in keys}
+        if any(column is None for column in columns.values()):
+            return None
+        rows = np.isfinite(np.hstack(list(columns.values()))).all(axis=1)
+        return type(self)(self.time_s[rows], **{key: each[rows] for key, each in columns.items()})
 
     def nearest(self, times_s: Floats) -> Self:
         """The samples nearest to these times, stamped with them."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Self
 
 from pgrobot.files import Record
-from pgrobot.trial.objective import CRAWL_M_S
+from pgrobot.trial.cost import CRAWL_M_S
 from pgrobot.trial.records import Course, Result
 
 RUNG_SHARES = (0.0, *(2.0**power for power in range(-6, 1)))  # of the most that the legs can turn

@@ -11,7 +11,7 @@ from mcap.writer import Writer
 from pydantic_core import to_json
 
 from pgrobot.arrays import Floats
-from pgrobot.trial.records import Measurement
+from pgrobot.trial.records import FIGURES
 from pgrobot.trial.trace import Trace
 from pgrobot.tuning.runlog.reader import Run
 from pgrobot.tuning.runlog.records import Trial
@@ -40,7 +40,7 @@ def _schemas(run: Run) -> dict[str, tuple[str, Json]]:
     trial = _object(
         id=whole, purpose=text, outcome=text, reason=text, finished_unix_s={"type": "number"},
         parameters=_numbers(run.plan.parameters),
-        measurement=_numbers(Measurement.model_fields),
+        measurement=_numbers([*FIGURES, *run.plan.objective.needs]),
     )  # fmt: skip
     transform = _object(
         timestamp=stamp, parent_frame_id=text, child_frame_id=text, translation=vector,
@@ -80,7 +80,7 @@ def _messages(
     run: Run, trial: Trial, trace: Trace, start_ns: int
 ) -> Iterator[tuple[str, int, Json]]:
     result, joint_names = trial.result, run.robot_model.spec.joint_names
-    measured = result.measurement.model_dump(exclude_none=True) if result.measurement else {}
+    measured = result.measurement.flat() if result.measurement else {}
     yield "/trial", start_ns, {
         "id": result.id, "purpose": trial.purpose, "outcome": result.outcome,
         "reason": result.reason, "finished_unix_s": trial.finished_unix_s,

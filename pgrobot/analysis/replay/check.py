@@ -51,6 +51,11 @@ def _result_differences(logged: Result, again: Result) -> Iterator[str]:
     def flat(result: Result) -> dict[str, object]:
         return result.model_dump(exclude={"measurement"}) | dict(result.measurement or {})
 
+    if logged.measurement and again.measurement:  # a user's costs need their file to be measured
+        costs = logged.measurement.costs
+        costs = {name: again.measurement.costs.get(name, costs[name]) for name in costs}
+        measurement = again.measurement.model_copy(update={"costs": costs})
+        again = again.model_copy(update={"measurement": measurement})
     if logged != again:
         before, now = flat(logged), flat(again)
         for key in before | now:

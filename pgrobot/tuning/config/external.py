@@ -12,7 +12,7 @@ from pgrobot.gait.parameters import Parameter
 from pgrobot.learn import learner_class
 from pgrobot.trial.hardware import Hardware
 from pgrobot.trial.objective import Objective
-from pgrobot.trial.records import Condition, Course, Measurement
+from pgrobot.trial.records import FIGURES, Condition, Course
 from pgrobot.tuning.config.budget import share_out
 from pgrobot.tuning.config.file import MAX_TRIALS, Confirm, bundled_configs
 from pgrobot.tuning.config.plan import Plan, first_learner
@@ -21,7 +21,7 @@ from pgrobot.tuning.config.plan import Plan, first_learner
 TAKEN_NAMES = {
     *("id", "round", "slot", "purpose", "outcome", "reason", "controller", "trials"),
     *("score", "walked_s", "finished_unix_s"),
-    *Measurement.model_fields,
+    *FIGURES,
     *Condition.model_fields,
     *(f"course_{key}" for key in Course.model_fields),
 }

@@ -131,6 +131,7 @@ def make_plan(
     on: Venue = "simulation",
     bridges: Sequence[str] = (),
 ) -> Plan:
+    config.objective.check_costs_exist()
     ramp_s = config.ramp_s or (start_from.ramp_s if start_from else default_ramp_s(robot))
     fixed = learns_feedback(config.learner)
     parameters = (_fixed_parameters if fixed else _parameters)(config, robot, start_from, ramp_s)

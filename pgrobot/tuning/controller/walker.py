@@ -25,6 +25,7 @@ from pgrobot.measure.stream import StreamPoses
 from pgrobot.measure.tape import TapeMeter
 from pgrobot.measure.vision.camera import CameraPoses
 from pgrobot.robot.geometry import Robot
+from pgrobot.trial.costs import measure_costs
 from pgrobot.trial.figures import effort
 from pgrobot.trial.hardware import Hardware
 from pgrobot.trial.records import Condition, Course, Measurement, Result
@@ -247,14 +248,15 @@ class Walker:
     ) -> Measurement | None:
         if report.outcome == "fell":
             return None
-        figures = self.meter.figures(report)
+        figures, costs = self.meter.figures(report), {}
         if trace is not None:
             halting_s = report.elapsed_s - halt_s(self.meter.limits.commanded_speed_m_s(gait))
             steady = trace.between(course.run_up_s, min(duration_s, halting_s))
             # What was asked of a motor is unknown without its latency; what it gave must do.
             peaks_nm = self.meter.robot.spec.per_joint("peak_torque_nm")
             figures |= effort(steady, steady.torques_nm, peaks_nm)
-        return Measurement.model_validate(figures)
+            costs = measure_costs(steady)
+        return Measurement.model_validate({**figures, "costs": costs})
 
     def _trace(self, trial_id: str, gait: Gait) -> Trace | None:
         """Set out like a simulated trace: from the origin, heading along x."""

@@ -43,7 +43,8 @@ class UnmeasuredFigures:
         if not (missing := self._missing(result)):
             return result
         modelled = self._on_model(request.parameters) if self._has_model else None
-        if modelled is None:
+        stand_ins = modelled.flat() if modelled else {}
+        if not stand_ins.keys() >= set(missing):
             aborted = {"outcome": "aborted", "measurement": None, "reason": self.lack(result)}
             return result.model_copy(update=aborted)
         for figure in missing:
@@ -54,11 +55,11 @@ class UnmeasuredFigures:
                     figure,
                     self._needs[figure],
                 )
-        return result.model_copy(update={"modelled": modelled.model_dump(include=set(missing))})
+        return result.model_copy(update={"modelled": {key: stand_ins[key] for key in missing}})
 
     def _missing(self, result: Result) -> list[str]:
         figures = result.figures
-        return [name for name in self._needs if figures and getattr(figures, name) is None]
+        return [name for name in self._needs if figures and name not in figures.flat()]
 
     def _on_model(self, parameters: dict[str, float]) -> Measurement | None:
         if (key := tuple(parameters.values())) not in self._modelled:

@@ -97,12 +97,12 @@ def _write_gait(
 
 def _mean_figures(tally: Tally) -> Measurement | None:
     """Over the trials that stayed up."""
+    trials = [each.flat() for each in tally.upright]
     means = {
-        name: round(statistics.fmean(values), 4)
-        for name in Measurement.model_fields
-        if (values := [value for m in tally.upright if (value := getattr(m, name)) is not None])
+        name: round(statistics.fmean(each[name] for each in trials if name in each), 4)
+        for name in sorted(set().union(*trials))
     }
-    return Measurement(**means) if means else None
+    return Measurement.from_flat(means) if means else None
 
 
 def _shoved(push_m_s: float, start: Tally, tuned: Tally) -> Shoved:

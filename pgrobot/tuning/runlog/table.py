@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pgrobot.files import validate
 from pgrobot.trial.objective import Objective
-from pgrobot.trial.records import Condition, Course, Measurement, World
+from pgrobot.trial.records import COST_PREFIX, FIGURES, Condition, Course, World
 from pgrobot.tuning.runlog.reader import Run
 from pgrobot.tuning.runlog.records import Trial
 
@@ -26,7 +26,8 @@ def changed_objective(run: Run, changes: Mapping[str, object]) -> Objective:
 def read_table(run: Run, objective: Objective | None = None) -> Table:
     """A row for each trial that has ended, in id order. A figure that is missing is NaN."""
     objective = objective or run.plan.objective
-    measured = [key for key in Measurement.model_fields if key != "speed_m_s"]
+    measured = [key for key in FIGURES if key != "speed_m_s"]
+    measured += [COST_PREFIX + name for name in run.plan.objective.costs | objective.costs]
     context = list((Condition if run.plan.hardware else World).model_fields)
     course = {f"course_{key}": key for key in Course.model_fields}
     names = ["speed_m_s", "score", "walked_s", "finished_unix_s"]
@@ -34,9 +35,10 @@ def read_table(run: Run, objective: Objective | None = None) -> Table:
 
     def figures(trial: Trial) -> list[Any]:
         request, result = trial.request, trial.result
+        values = result.measurement.flat() if result.measurement else {}
         return [
             *(result.speed_m_s, objective.score(result), result.walked_s, trial.finished_unix_s),
-            *(getattr(result.measurement, key, None) for key in measured),
+            *(values.get(key) for key in measured),
             *(request.parameters.get(key) for key in run.plan.parameters),
             *(getattr(request.world or result.condition, key, None) for key in context),
             *(getattr(request.course, key) for key in course.values()),
