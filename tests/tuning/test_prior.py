@@ -7,7 +7,7 @@ import pytest
 
 from pgrobot import make_learner
 from pgrobot.learn.atlas import Atlas
-from pgrobot.learn.guided import FIRST_TRIALS, GuidedCritic
+from pgrobot.learn.guided import INITIAL_TRIALS, GuidedCritic
 
 SIZE = 8
 START, LOW, HIGH = np.full(SIZE, 0.3), np.zeros(SIZE), np.ones(SIZE)
@@ -56,7 +56,7 @@ def test_it_begins_safely_and_finds_this_robots_gait_in_few_trials(weight):
         return walked(gaits, weight)
 
     score, tried, fell = run(guided(atlas_of(walked)), walk, 10)
-    assert not walked(tried[:FIRST_TRIALS], weight=1)[1].any()
+    assert not walked(tried[:INITIAL_TRIALS], weight=1)[1].any()
     assert score > 0.96 and fell.sum() <= 1
     assert run(make_learner("critic", START, LOW, HIGH), walk, 10)[0] < 0.8
 
