@@ -58,6 +58,8 @@ def test_an_installed_copy_tunes(sources, tmp_path, kind):
             for top in (site / "pgrobot" / "data", ROOT)
         )
         assert shipped == ours
+    templates = [p for p in (ROOT / "pgrobot" / "analysis").rglob("*.*") if ".py" not in p.name]
+    assert templates and all((site / p.relative_to(ROOT)).is_file() for p in templates)
     printed = run(
         site / "bin" / "pgrobot", "tune", "servodog", "--trials", "60", "--json", env=environment
     )

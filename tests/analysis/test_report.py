@@ -110,9 +110,18 @@ def test_the_curve_plots_what_the_log_holds(odd_run):
         expected = [each.request.id + 1 for each in trials if each.result.outcome == outcome]
         assert marks.get_xdata().tolist() == expected != []
     assert "(min)" in by_time.get_xlabel()
+
+
+def test_the_curve_marks_the_result_where_its_confirmation_ended(finished_run):
+    with Run(finished_run) as run:
+        study = Study(run, "run")
+        _, by_time = learning_curve([study]).axes
+        trials = list(run.trials())
+    last_id = max(each.request.id for each in trials if each.purpose == "confirm")
+    walked_s = sum(each.result.walked_s for each in trials if each.request.id <= last_id)
     (confirmed,) = [line for line in by_time.lines if line.get_marker() == "D"]
     assert confirmed.get_xydata()[0] == pytest.approx(
-        [sum(t.result.walked_s for t in trials) / 60, study.summary.best_speed_m_s], abs=1e-4
+        [walked_s / 60, study.summary.best_speed_m_s], abs=1e-4
     )
     assert study.best.trials == 4  # and Student's t for 3 degrees of freedom is 3.182
     assert study.best.margin_m_s == pytest.approx(3.182 * study.summary.spread_m_s / 2, abs=2e-4)
