@@ -44,13 +44,13 @@ class GaitEnv(gymnasium.Env[Observations, Actions]):
         silence_warnings()
 
     def gait_of(self, action: Actions) -> Gait:
-        """Its `save` writes a gait file."""
+        """The gait that an action stands for. Its `save` writes a gait file."""
         shares = (checked_actions(action, self._low.shape) + 1) / 2
         values = (self._low + shares * (self._high - self._low)).tolist()
         return self._compiler.compile([dict(zip(self.parameters, values, strict=True))])[0]
 
     def action_of(self, parameters: Mapping[str, float]) -> Actions:
-        """A parameter that is left out takes its default start."""
+        """The action for these parameters. One that is left out takes its default start."""
         values = np.array([parameters.get(key, p.start) for key, p in self.parameters.items()])
         action: Actions = 2 * (values - self._low) / (self._high - self._low) - 1
         return action.astype(np.float32)
@@ -58,6 +58,7 @@ class GaitEnv(gymnasium.Env[Observations, Actions]):
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Observations, Info]:
+        """Draw the world of the next trial. `info` holds it."""
         super().reset(seed=seed)
         ranges, push_m_s = self._robot_model.spec.worlds, self._options.push_m_s
         self._worlds = draw_worlds(ranges, 1, self.np_random, push_m_s)
@@ -65,6 +66,7 @@ class GaitEnv(gymnasium.Env[Observations, Actions]):
         return np.zeros(1, np.float32), {"world": self._worlds[0].model_dump()}
 
     def step(self, action: Actions) -> tuple[Observations, float, bool, bool, Info]:
+        """Walk one trial, which ends the episode. `info` holds its outcome and figures."""
         (walked,) = walk(self._robot_model, [self.gait_of(action)], self._worlds, self._course)
         result = walked.result
         if self.render_mode and len((trace := walked.trace()).time_s):
@@ -81,4 +83,5 @@ class GaitEnv(gymnasium.Env[Observations, Actions]):
         return self._view.draw(self._qpos) if self.render_mode else None
 
     def close(self) -> None:
+        """Free the renderer."""
         self._view.close()

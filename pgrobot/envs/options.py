@@ -12,12 +12,15 @@ from pgrobot.trial.records import MAX_TRIAL_S
 
 
 class Options(Settings):
+    """The keywords of every environment."""
+
     robot: str | Path = "go2"  # a bundled name, or a path
     step_s: float | None = Field(None, ge=0.0001, le=0.02)  # the robot's fine step, if left out
     push_m_s: float = Field(0.0, ge=0, le=10)
     render_mode: Literal["rgb_array"] | None = None
 
     def physics_step_s(self, spec: RobotSpec) -> float:
+        """The physics step. Raises UserError unless it divides the robot's `feedback_s`."""
         if self.step_s and not divides(self.step_s, spec.control.feedback_s):
             raise UserError(
                 f"The robot's feedback_s, {spec.control.feedback_s}, must be a whole multiple of "
@@ -27,6 +30,8 @@ class Options(Settings):
 
 
 class WalkOptions(Options):
+    """The keywords of Walk-v0."""
+
     gait: str | Path | None = None  # a gait file or a run; the robot's default trot, if left out
     actions: Literal["gait", "joints"] = "gait"
     joint_span_rad: float = Field(0.7, gt=0, le=6.3)  # from the stand, at an action of 1
@@ -34,4 +39,6 @@ class WalkOptions(Options):
 
 
 class GaitOptions(Options):
+    """The keywords of Gait-v0."""
+
     measure_s: float = Field(3.0, ge=0.1, le=MAX_TRIAL_S)

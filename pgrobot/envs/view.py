@@ -16,13 +16,14 @@ Image = NDArray[np.uint8]
 
 
 class View:
-    """OpenGL is started by the first `draw`."""
+    """An off-screen renderer of one robot. OpenGL is started by the first `draw`."""
 
     def __init__(self, robot_model: RobotModel) -> None:
         self._robot_model = robot_model
         self._stack: ExitStack | None = None
 
     def draw(self, qpos: Floats) -> Image:
+        """An RGB image (height, width, 3) of the robot at MuJoCo's `qpos`."""
         if self._stack is None:
             self._open()
         model, data = self._model, self._data
@@ -42,6 +43,7 @@ class View:
         return image[::-1].copy()
 
     def close(self) -> None:
+        """Free the OpenGL context, if there is one."""
         if self._stack is not None:
             self._opengl.make_current()
             self._stack.close()

@@ -38,10 +38,12 @@ class WalkEnv(gymnasium.Env[Observations, Actions]):
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Observations, Info]:
+        """Stand the robot in a newly drawn world. `info` holds that world."""
         super().reset(seed=seed)
         return self.walkers.reset(self.np_random)[0], {"world": self.walkers.worlds[0].model_dump()}
 
     def step(self, action: Actions) -> tuple[Observations, float, bool, bool, Info]:
+        """Walk until the next reading. Raises UserError for a wrong shape, NaN or infinity."""
         actions = checked_actions(action, self.walkers.action_space.shape)[None]
         (observation,), velocities, (fell,) = self.walkers.step(actions, np.zeros(1, bool))
         speed_m_s, sideways_m_s = velocities[0].tolist()
@@ -49,9 +51,11 @@ class WalkEnv(gymnasium.Env[Observations, Actions]):
         return observation, speed_m_s, bool(fell), False, info
 
     def render(self) -> Any:
+        """An RGB image of the robot, or None without a `render_mode`."""
         return self._view.draw(self.walkers.robots.qpos[0]) if self.render_mode else None
 
     def close(self) -> None:
+        """Free the renderer."""
         self._view.close()
 
 
@@ -83,6 +87,7 @@ class WalkVectorEnv(VectorEnv[Observations, Actions, NDArray[Any]]):
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Observations, Info]:
+        """Stand every robot in a newly drawn world. Raises UserError for a `reset_mask`."""
         if options and "reset_mask" in options:
             raise UserError(
                 "This environment restarts each robot by itself, and takes no reset_mask."
@@ -92,6 +97,7 @@ class WalkVectorEnv(VectorEnv[Observations, Actions, NDArray[Any]]):
         return self.walkers.reset(self.np_random), {}
 
     def step(self, actions: Actions) -> tuple[Observations, Floats, Flags, Flags, Info]:
+        """Walk until the next reading. Raises UserError for a wrong shape, NaN or infinity."""
         if self._ended is None:
             raise ResetNeeded("Call reset before step.")
         checked = checked_actions(actions, (self.num_envs, *self.walkers.action_space.shape))
@@ -103,7 +109,9 @@ class WalkVectorEnv(VectorEnv[Observations, Actions, NDArray[Any]]):
         return observations, velocities[:, 0].copy(), fell, truncated, info | masks
 
     def render(self) -> tuple[Image, ...] | None:
+        """An RGB image of each robot, or None without a `render_mode`."""
         return tuple(map(self._view.draw, self.walkers.robots.qpos)) if self.render_mode else None
 
     def close_extras(self, **keywords: Any) -> None:
+        """Free the renderer."""
         self._view.close()

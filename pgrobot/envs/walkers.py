@@ -35,6 +35,7 @@ Observations = NDArray[np.float32]
 
 
 def checked_actions(actions: ArrayLike, shape: Sequence[int]) -> Floats:
+    """The actions, clipped to ±1. Raises UserError for a wrong shape, NaN or infinity."""
     values = np.asarray(actions, dtype=float)
     if values.shape != tuple(shape):
         raise UserError(f"The action has the shape {values.shape}, but needs {tuple(shape)}.")
@@ -52,7 +53,7 @@ def _with_idle_feedback(gait: Gait, robot: Robot) -> Gait:
     return gait.model_copy(update={"feedback": again.feedback})
 
 
-class _RestartingHerd(RobotBatch):
+class _RestartableBatch(RobotBatch):
     def settle(self, stand_rad: Floats, stretches: int) -> None:
         for _ in range(stretches):
             self.advance(stand_rad, np.arange(len(stand_rad)))
@@ -65,7 +66,7 @@ class _RestartingHerd(RobotBatch):
 
 
 class Walkers:
-    """`reset` draws a world for each robot. A `restart` keeps it, with new noise and shoves."""
+    """`count` robots, each in a world that `reset` draws and that a restart in `step` keeps."""
 
     def __init__(self, options: WalkOptions, count: int) -> None:
         self.robot_model = RobotModel.load(options.robot)
@@ -86,12 +87,13 @@ class Walkers:
         silence_warnings()
 
     def reset(self, rng: np.random.Generator) -> Observations:
+        """Stand every robot in a newly drawn world, and return the first observations."""
         gait, count = self.gait, self._count
         self._rng = rng
         self.worlds = draw_worlds(self.robot_model.spec.worlds, count, rng, self._options.push_m_s)
         self._player = BatchPlayer([gait] * count)
         ticks = self._player.stretch_ticks
-        self.robots = _RestartingHerd(
+        self.robots = _RestartableBatch(
             self.robot_model,
             self.worlds,
             step_s=self._step_s,

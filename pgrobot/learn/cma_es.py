@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from pydantic import Field
+from typing_extensions import override
 
 from pgrobot.arrays import Flags, Floats
 from pgrobot.files import Settings
@@ -14,9 +15,10 @@ WIDEST_RANGE = (1e-4, 0.5)  # outside it the search is a point, or is nearly all
 
 
 class CmaEs(Learner):
-    """The package can only pickle a search, and drops its generator when it does.
+    """The covariance matrix adaptation evolution strategy.
 
-    So the state lives here, and the package's object is made anew for each call.
+    The package can only pickle a search, and drops its generator when it does. So the state lives
+    here, and the package's object is made anew for each call.
     """
 
     class Options(Settings):
@@ -34,6 +36,7 @@ class CmaEs(Learner):
         self.waiting = np.empty((0, size + 2))  # point, score and fall, until a generation is full
 
     @property
+    @override
     def batch_size(self) -> int:
         return self.options.population or 4 + int(3 * math.log(len(self.mean)))
 

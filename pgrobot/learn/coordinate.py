@@ -2,6 +2,7 @@
 
 import numpy as np
 from pydantic import Field, PositiveFloat
+from typing_extensions import override
 
 from pgrobot.arrays import Flags, Floats
 from pgrobot.files import Settings
@@ -15,6 +16,8 @@ def fitted_slope(offsets: Floats, scores: Floats) -> Floats:
 
 
 class Coordinate(Learner):
+    """Gradient ascent by central differences along a few parameters in turn."""
+
     class Options(Settings):
         coordinates: int | None = Field(None, ge=1)  # of each update, in turn; all, if left out
         epsilon: float = Field(0.05, gt=0, le=0.5)  # as a share of each parameter's range
@@ -24,10 +27,12 @@ class Coordinate(Learner):
     cautious = {"coordinates": 3, "epsilon": 0.04, "eta": 1.5}
 
     @property
+    @override
     def batch_size(self) -> int:
         return 2 * min(self.options.coordinates or len(self.mean), len(self.mean))
 
     @property
+    @override
     def compared_together(self) -> int:
         return 2
 

@@ -14,7 +14,7 @@ from pgrobot.learn.atlas import Atlas
 from pgrobot.learn.base import Learner, best_first
 
 if TYPE_CHECKING:
-    from pgrobot.learn.belief import Belief, Seen
+    from pgrobot.learn.posterior import ModelInputs, Posterior
 
 MEMORY = 160  # trials; it bounds the time of a proposal and the size of the state
 KEPT_LATEST, KEPT_BEST = 40, 10  # the rest of the memory holds the trials nearest the mean
@@ -111,12 +111,11 @@ class Critic(Learner):
 
     @override
     def recommend(self) -> Floats:
-        if not self.options.tried_only or (belief := self._posterior()) is None:
+        if not self.options.tried_only or (posterior := self._posterior()) is None:
             return super().recommend()
         walked = self.points[~self.fell]
-        return self._from_unit(
-            walked[belief.worth(self._model_inputs(walked), LCB_DEVIATIONS).argmax()]
-        )
+        bounds = posterior.lower_confidence_bound(self._model_inputs(walked), LCB_DEVIATIONS)
+        return self._from_unit(walked[bounds.argmax()])
 
     @override
     def tell_start(self, score: float, fell: bool) -> None:
@@ -127,12 +126,12 @@ class Critic(Learner):
         moves = self._perturbations(CANDIDATES)
         moves[0] *= len(self.points) > 0  # the very first trial is the start
         points = (self.mean + moves).clip(0, 1)
-        belief = self._posterior()
-        if belief is None:
+        posterior = self._posterior()
+        if posterior is None:
             return points[: self.batch_size]
         chosen: list[int] = []
         draws = self.rng.normal(size=(self.batch_size, CANDIDATES))
-        for sample in belief.guesses(self._model_inputs(points), draws, self.options.fall_cost):
+        for sample in posterior.sample(self._model_inputs(points), draws, self.options.fall_cost):
             sample[chosen] = -np.inf
             chosen.append(int(sample.argmax()))
         return points[chosen]
@@ -151,11 +150,11 @@ class Critic(Learner):
         if self.fell[np.linalg.norm(self.points - self.mean, axis=1).argmin()]:
             self.mean = self.points[best_first(self.scores, self.fell)[0]].clip(0, 1)
         due = not len(self.settings) or self.updates % (1 + len(self.points) // REFIT_TRIALS) == 0
-        if belief := self._posterior(refit=due):
-            self.settings = belief.settings
+        if posterior := self._posterior(refit=due):
+            self.settings = posterior.hyperparameters
 
             def acquisition(points: Floats) -> Floats:
-                return belief.worth(self._model_inputs(points), LCB_DEVIATIONS)
+                return posterior.lower_confidence_bound(self._model_inputs(points), LCB_DEVIATIONS)
 
             known = np.vstack([self.mean, self.points[~self.fell]]).clip(0, 1)
             self.mean = climb(
@@ -172,18 +171,20 @@ class Critic(Learner):
             kept = kept[fell[kept] | (kept >= len(points) - INITIAL_TRIALS)]
         self.points, self.scores, self.fell = points[kept], scores[kept], fell[kept]
 
-    def _posterior(self, refit: bool = False) -> "Belief | None":
+    def _posterior(self, refit: bool = False) -> "Posterior | None":
         """The models given the trials so far. None until those are enough to fit them."""
-        from pgrobot.learn.belief import Belief  # SciPy takes a while to import
+        from pgrobot.learn.posterior import Posterior  # SciPy takes a while to import
 
         if len(self.points) < INITIAL_TRIALS or len(set(self.scores[~self.fell])) < 2:
             return None
-        return Belief(self._model_inputs(self.points), self.scores, self.fell, self.settings, refit)
+        return Posterior(
+            self._model_inputs(self.points), self.scores, self.fell, self.settings, refit
+        )
 
-    def _model_inputs(self, points: Floats) -> "Seen":
-        from pgrobot.learn.belief import Seen
+    def _model_inputs(self, points: Floats) -> "ModelInputs":
+        from pgrobot.learn.posterior import ModelInputs
 
         if self.insight is None:
-            return Seen(points, np.zeros(len(points)))
+            return ModelInputs(points, np.zeros(len(points)))
         expected, features = self.insight(self._from_unit(points))
-        return Seen(np.column_stack([points, features]), expected)
+        return ModelInputs(np.column_stack([points, features]), expected)

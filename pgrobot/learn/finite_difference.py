@@ -2,6 +2,7 @@
 
 import numpy as np
 from pydantic import Field, PositiveFloat
+from typing_extensions import override
 
 from pgrobot.arrays import Flags, Floats
 from pgrobot.files import Settings
@@ -25,6 +26,8 @@ def group_adjustments(moves: Floats, scores: Floats) -> Floats:
 
 
 class FiniteDifference(Learner):
+    """Gradient ascent from gaits whose parameters each move by -ε, 0 or +ε at random."""
+
     class Options(Settings):
         policies: int = Field(15, ge=3, le=1000)
         epsilon: float = Field(0.05, gt=0, le=0.5)  # as a share of each parameter's range
@@ -34,6 +37,7 @@ class FiniteDifference(Learner):
     cautious = {"policies": 9, "epsilon": 0.025}
 
     @property
+    @override
     def batch_size(self) -> int:
         return self.options.policies
 

@@ -41,7 +41,10 @@ def mirrored_draws(rng: np.random.Generator, pairs: int, size: int) -> Floats:
 
 
 class GaussianPolicy(PairedLearner):
-    """The overall width follows a schedule, and each parameter's share of it is learned."""
+    """A diagonal Gaussian search distribution, with antithetic sampling and rank-based returns.
+
+    The overall width follows a schedule, and each parameter's share of it is learned.
+    """
 
     class Options(Settings):
         pairs: int = Field(16, ge=1, le=500)
@@ -62,6 +65,7 @@ class GaussianPolicy(PairedLearner):
 
     @property
     def widths(self) -> Floats:
+        """Each parameter's standard deviation, as a share of its range."""
         first, last = self.options.width, self.options.final_width
         if self.planned_updates is None:
             width = last + (first - last) * 0.5 ** (self.updates / HALF_LIFE_UPDATES)

@@ -2,6 +2,7 @@
 
 import numpy as np
 from pydantic import NonNegativeFloat
+from typing_extensions import override
 
 from pgrobot.arrays import Flags, Floats
 from pgrobot.learn.gaussian import GaussianPolicy, mirrored_draws
@@ -11,7 +12,9 @@ PAIRS_TOGETHER = 4  # the shape is learned from differences between pairs, so th
 
 
 class FullGaussianPolicy(GaussianPolicy):
-    """A fast gait lies on a narrow ridge, along which independent draws can only creep.
+    """A Gaussian search distribution with a full covariance.
+
+    A fast gait lies on a narrow ridge, along which independent draws can only creep.
 
     The shape follows the natural gradient of xNES (Glasmachers et al. 2010), and is stretched
     along the mean's recent travel, as in CMA-ES. The overall width keeps to its schedule.
@@ -30,6 +33,7 @@ class FullGaussianPolicy(GaussianPolicy):
         self.shape: Floats = np.eye(len(self.mean))
 
     @property
+    @override
     def compared_together(self) -> int:
         return 2 * PAIRS_TOGETHER
 

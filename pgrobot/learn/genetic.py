@@ -2,6 +2,7 @@
 
 import numpy as np
 from pydantic import Field
+from typing_extensions import override
 
 from pgrobot.arrays import Flags, Floats
 from pgrobot.files import Settings
@@ -12,7 +13,10 @@ BLEND = 0.5  # how far a child may lie beyond its parents, as a share of their g
 
 
 class Genetic(Learner):
-    """The elite is walked again in each generation, so a lucky score lasts for only one."""
+    """A genetic algorithm with elitism.
+
+    The elite is walked again in each generation, so a lucky score lasts for only one.
+    """
 
     class Options(Settings):
         population: int = Field(16, ge=4, le=1000)
@@ -27,6 +31,7 @@ class Genetic(Learner):
         self.parents, self.scores = np.empty((0, len(self.mean))), np.empty(0)
 
     @property
+    @override
     def batch_size(self) -> int:
         return self.options.population
 

@@ -4,7 +4,7 @@ import numpy as np
 from typing_extensions import override
 
 from pgrobot.arrays import Flags, Floats, Indices
-from pgrobot.learn.atlas import Atlas, Outlook
+from pgrobot.learn.atlas import Atlas, AtlasPosterior
 from pgrobot.learn.critic import Critic
 
 INITIAL_TRIALS = 4  # only of gaits that stayed up in the most worlds
@@ -65,19 +65,19 @@ class GuidedCritic(Critic):
     def _propose(self) -> Floats:
         if not self.guided:
             return super()._propose()
-        points, outlook = self._outlook()
-        upper = self._upper_confidence_bounds(outlook)
+        points, posterior = self._atlas_posterior()
+        upper = self._upper_confidence_bounds(posterior)
         return points[np.resize(np.argsort(-upper, kind="stable"), self.batch_size)]
 
     def _update(self, points: Floats, scores: Floats, fell: Flags) -> None:
         if not self.guided:
             return super()._update(points, scores, fell)
         self._remember(points, scores, fell)
-        atlas_points, outlook = self._outlook()
-        lower = outlook.mean - LCB_DEVIATIONS * outlook.spread - outlook.fall_chance
+        atlas_points, posterior = self._atlas_posterior()
+        lower = posterior.mean - LCB_DEVIATIONS * posterior.std - posterior.fall_chance
         self.mean = atlas_points[lower.argmax()]
         tried = len(self.scores)
-        exhausted = self._upper_confidence_bounds(outlook).max() < outlook.mean[lower.argmax()]
+        exhausted = self._upper_confidence_bounds(posterior).max() < posterior.mean[lower.argmax()]
         scores = np.where(self.fell, -np.inf, self.scores)
         start, others = (
             scores[rows].max(initial=-np.inf) for rows in (self._rows == 0, self._rows > 0)
@@ -118,16 +118,18 @@ class GuidedCritic(Critic):
         exceeded = (gains[~self.fell] > UNDERESTIMATE_SHARE * abs(self._best_prior_score)).any()
         return bool(exceeded) and not len(self.atlas.earlier_scores)
 
-    def _outlook(self) -> tuple[Floats, Outlook]:
+    def _atlas_posterior(self) -> tuple[Floats, AtlasPosterior]:
         atlas_points = self._to_unit(self.atlas.gaits)
-        return atlas_points, Outlook(self.atlas, atlas_points, self._rows, self.scores, self.fell)
+        return atlas_points, AtlasPosterior(
+            self.atlas, atlas_points, self._rows, self.scores, self.fell
+        )
 
-    def _upper_confidence_bounds(self, outlook: Outlook) -> Floats:
+    def _upper_confidence_bounds(self, posterior: AtlasPosterior) -> Floats:
         """Of each gait in the atlas, less penalties that put the risky and the tried last."""
-        risks, allowed = outlook.fall_chance, MAX_FALL_CHANCE
+        risks, allowed = posterior.fall_chance, MAX_FALL_CHANCE
         if len(self.scores) < INITIAL_TRIALS:
             risks, allowed = self.atlas.falls.mean(axis=1), 0.0
-        upper: Floats = outlook.mean + UCB_DEVIATIONS * outlook.spread
+        upper: Floats = posterior.mean + UCB_DEVIATIONS * posterior.std
         upper -= np.where(risks > allowed, 10 + 100 * risks, risks)
         upper[self._rows] -= 5
         upper[self._rows[self.fell]] -= 1000

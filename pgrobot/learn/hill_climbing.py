@@ -2,6 +2,7 @@
 
 import numpy as np
 from pydantic import Field
+from typing_extensions import override
 
 from pgrobot.arrays import Flags, Floats
 from pgrobot.files import Settings
@@ -9,7 +10,10 @@ from pgrobot.learn.base import Learner, best_first
 
 
 class HillClimbing(Learner):
-    """The present gait is walked again in every batch, so one lucky score cannot hold it there."""
+    """Stochastic hill climbing.
+
+    The present gait is walked again in every batch, so one lucky score cannot hold it there.
+    """
 
     class Options(Settings):
         policies: int = Field(8, ge=2, le=1000)
@@ -19,6 +23,7 @@ class HillClimbing(Learner):
     cautious = {"policies": 6, "width": 0.03}
 
     @property
+    @override
     def batch_size(self) -> int:
         return self.options.policies
 

@@ -20,7 +20,10 @@ def natural_gradient(eligibilities: Floats, returns: Floats, ridge: float = 0.0)
 
 
 class NaturalGradient(PairedLearner):
-    """Every step changes the policy by the same Kullback-Leibler divergence, to second order."""
+    """Natural gradient ascent on a diagonal Gaussian's mean and standard deviations.
+
+    Every step changes the policy by the same Kullback-Leibler divergence, to second order.
+    """
 
     class Options(Settings):
         pairs: int = Field(8, ge=1, le=500)

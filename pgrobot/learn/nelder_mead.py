@@ -5,6 +5,7 @@ SciPy's owns the loop and cannot be stopped and saved, so the steps are written 
 
 import numpy as np
 from pydantic import Field
+from typing_extensions import override
 
 from pgrobot.arrays import Flags, Floats
 from pgrobot.files import Settings
@@ -14,6 +15,8 @@ COLLAPSED = 0.01  # of the first width; noise shrinks a simplex to a point, so i
 
 
 class NelderMead(Learner):
+    """The downhill simplex method, one gait at a time, with restarts."""
+
     class Options(Settings):
         width: float = Field(0.15, gt=0, le=0.5)  # of the first simplex, as a share of each range
 
@@ -30,6 +33,7 @@ class NelderMead(Learner):
         self.measured, self.move = 0, "reflect"
 
     @property
+    @override
     def batch_size(self) -> int:
         return 1
 
@@ -64,16 +68,16 @@ class NelderMead(Learner):
                 self._begin()
 
     def _step(self, point: Floats, score: float, fell: bool) -> None:
-        merits = list(zip(~self.fell, self.scores, strict=True))
-        best, second_worst, worst, reflected = merits[0], *merits[-3:]
-        merit, move, self.move = (not fell, score), self.move, "reflect"
-        if move == "reflect" and not second_worst < merit <= best:
+        ranks = list(zip(~self.fell, self.scores, strict=True))
+        best, second_worst, worst, reflected = ranks[0], *ranks[-3:]
+        rank, move, self.move = (not fell, score), self.move, "reflect"
+        if move == "reflect" and not second_worst < rank <= best:
             self._put(-1, point, score, fell)
-            contraction = "contract outside" if merit > worst else "contract inside"
-            self.move = "expand" if merit > best else contraction
-        elif move == "expand" and merit <= reflected:
+            contraction = "contract outside" if rank > worst else "contract inside"
+            self.move = "expand" if rank > best else contraction
+        elif move == "expand" and rank <= reflected:
             self._put(-2, self.vertices[-1], self.scores[-1], self.fell[-1])
-        elif (move == "contract outside" and merit < reflected) or merit <= worst:
+        elif (move == "contract outside" and rank < reflected) or rank <= worst:
             shrink = 1 - 1 / max(len(self.mean), 2)
             self.vertices = self.vertices[0] + shrink * (self.vertices - self.vertices[0])
             self.measured = 1

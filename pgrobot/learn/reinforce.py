@@ -1,6 +1,7 @@
 """REINFORCE as first written (Williams 1992): raw returns, independent draws, a fixed width."""
 
 from pydantic import Field, PositiveFloat
+from typing_extensions import override
 
 from pgrobot.arrays import Flags, Floats
 from pgrobot.files import Settings
@@ -14,6 +15,8 @@ def plain_gradient(draws: Floats, returns: Floats, width: float) -> Floats:
 
 
 class Reinforce(Learner):
+    """The score-function gradient of a Gaussian's mean, with an optional baseline."""
+
     class Options(Settings):
         policies: int = Field(16, ge=2, le=1000)
         width: float = Field(0.08, gt=0, le=1)  # as a share of each parameter's range
@@ -28,6 +31,7 @@ class Reinforce(Learner):
         self.return_size = 0.0
 
     @property
+    @override
     def batch_size(self) -> int:
         return self.options.policies
 

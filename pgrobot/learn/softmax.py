@@ -15,6 +15,7 @@ MAX_LOGIT_GAP = 6.0  # so that a choice that began badly is still tried now and 
 
 
 def softmax(logits: Floats) -> Floats:
+    """Probabilities in proportion to exp(logits)."""
     weights = np.exp(logits - logits.max())
     return np.asarray(weights / weights.sum())
 
@@ -27,6 +28,8 @@ def logit_gradient(logits: Floats, chosen: Indices, returns: Floats) -> Floats:
 
 
 class SoftmaxPolicy(GaussianPolicy):
+    """A categorical distribution over each `discrete` parameter, and a Gaussian over the rest."""
+
     class Options(GaussianPolicy.Options):
         # The parameters, by index, whose whole numbers from low to high are choices.
         discrete: tuple[NonNegativeInt, ...] = ()
@@ -47,11 +50,13 @@ class SoftmaxPolicy(GaussianPolicy):
             values = self._whole_numbers(index)
             if self._free[index]:
                 column, first = int(self._free[:index].sum()), len(self.logits)
-                spots = (values - self._low[index]) / self._span[column]
-                self._choices[column] = spots, slice(first, first + len(spots))
-                favoured = np.arange(len(spots)) == np.abs(spots - self.mean[column]).argmin()
+                positions = (values - self._low[index]) / self._span[column]
+                self._choices[column] = positions, slice(first, first + len(positions))
+                favoured = (
+                    np.arange(len(positions)) == np.abs(positions - self.mean[column]).argmin()
+                )
                 self.logits = np.append(self.logits, np.log(self.options.start_odds) * favoured)
-        self._favour()
+        self._move_mean_to_likeliest()
 
     def _whole_numbers(self, index: int) -> Floats:
         if index >= len(self._start):
@@ -66,27 +71,27 @@ class SoftmaxPolicy(GaussianPolicy):
 
     def _propose(self) -> Floats:
         points = super()._propose()
-        for column, (spots, place) in self._choices.items():
+        for column, (positions, place) in self._choices.items():
             # Both of a pair make one choice, so that their difference is the other parameters'.
-            picked = self.rng.choice(spots, self.options.pairs, p=softmax(self.logits[place]))
+            picked = self.rng.choice(positions, self.options.pairs, p=softmax(self.logits[place]))
             points[:, column] = picked.repeat(2)
         return points
 
     def _update(self, points: Floats, scores: Floats, fell: Flags) -> None:
         returns = centred_ranks(falls_last(scores, fell)) - self.options.fall_penalty * fell
         points = points.copy()
-        for column, (spots, place) in self._choices.items():
-            chosen = np.abs(points[:, column, None] - spots).argmin(axis=1)
+        for column, (positions, place) in self._choices.items():
+            chosen = np.abs(points[:, column, None] - positions).argmin(axis=1)
             logits = self.logits[place]
             logits = logits + self.options.choice_step * logit_gradient(logits, chosen, returns)
             self.logits[place] = np.maximum(logits - logits.max(), -MAX_LOGIT_GAP)
             points[:, column] = self.mean[column]
         super()._update(points, scores, fell)
-        self._favour()
+        self._move_mean_to_likeliest()
 
-    def _favour(self) -> None:
-        for column, (spots, place) in self._choices.items():
-            self.mean[column] = spots[self.logits[place].argmax()]
+    def _move_mean_to_likeliest(self) -> None:
+        for column, (positions, place) in self._choices.items():
+            self.mean[column] = positions[self.logits[place].argmax()]
 
     def _from_unit(self, points: Floats) -> Floats:
         gaits, discrete = super()._from_unit(points), list(self.options.discrete)

@@ -8,7 +8,7 @@ from pgrobot.files import Settings
 from pgrobot.learn.base import Learner, PairedLearner, falls_last, running_size
 
 STEP_DECAY, EPSILON_DECAY = 0.602, 0.101  # Spall's exponents
-STEADY_UPDATES = 20  # his stability constant, where the run's length is not known
+STABILITY_UPDATES = 20  # his stability constant, where the run's length is not known
 
 
 def simultaneous_gradient(signs: Floats, scores: Floats, epsilon: float) -> Floats:
@@ -19,6 +19,8 @@ def simultaneous_gradient(signs: Floats, scores: Floats, epsilon: float) -> Floa
 
 
 class Spsa(PairedLearner):
+    """Gradient ascent from pairs of gaits that perturb every parameter at once."""
+
     class Options(Settings):
         pairs: int = Field(2, ge=1, le=500)
         epsilon: float = Field(0.05, gt=0, le=0.5)  # as a share of each parameter's range
@@ -33,6 +35,7 @@ class Spsa(PairedLearner):
 
     @property
     def epsilon(self) -> float:
+        """This update's perturbation, as a share of each parameter's range."""
         return float(self.options.epsilon / (self.updates + 1) ** EPSILON_DECAY)
 
     def _propose(self) -> Floats:
@@ -45,6 +48,10 @@ class Spsa(PairedLearner):
         gradient = simultaneous_gradient(signs, falls_last(scores, fell), self.epsilon)
         self.gradient_size = running_size(self.gradient_size, gradient)
         if self.gradient_size:
-            steady = STEADY_UPDATES if self.planned_updates is None else self.planned_updates / 10
-            gain = self.options.step * ((steady + 1) / (steady + 1 + self.updates)) ** STEP_DECAY
+            stability = (
+                STABILITY_UPDATES if self.planned_updates is None else self.planned_updates / 10
+            )
+            gain = (
+                self.options.step * ((stability + 1) / (stability + 1 + self.updates)) ** STEP_DECAY
+            )
             self.mean = (self.mean + gain * gradient / self.gradient_size).clip(0, 1)

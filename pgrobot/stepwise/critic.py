@@ -3,7 +3,7 @@
 import numpy as np
 
 from pgrobot.arrays import Floats
-from pgrobot.stepwise.functions import Features, outer, quadratic, with_one
+from pgrobot.stepwise.functions import Features, outer, quadratic, with_bias
 from pgrobot.stepwise.policies import Policy
 from pgrobot.stepwise.steps import Steps
 
@@ -11,8 +11,10 @@ TINY = 1e-11  # of a feature's own size: enough to solve where two features say 
 
 
 class ValueFunction:
-    """Each fit is drawn to the last, as if by `memory_steps` steps, so that small batches add up.
+    """A linear critic, fitted by LSTD(λ), where λ is `trace_decay`.
 
+    Each fit is regularised towards the last with the weight of `memory_steps` steps, so that small
+    batches add up.
     `damping` shrinks a compatible critic in the directions in which the policy explores little.
     """
 
@@ -37,7 +39,7 @@ class ValueFunction:
         """Q(s, a) at each step, by expected Sarsa, and its mean over the policy's actions, V(s)."""
 
         def features(observations: Floats, terms: Floats) -> Floats:
-            read = with_one(policy.function.features(observations))
+            read = with_bias(policy.function.features(observations))
             return np.hstack([self.features(observations), outer(terms, read)])
 
         taken = features(steps.observations, policy.terms(steps.actions))
@@ -46,9 +48,8 @@ class ValueFunction:
             for observations in (steps.observations, steps.next_observations)
         )
         weights = self._fit("action value", steps, taken, after)
-        level = (
-            (taken @ weights).mean() if steps.goal == "average" else 0.0
-        )  # it is arbitrary there
+        # Differential values are defined only up to a constant.
+        level = (taken @ weights).mean() if steps.goal == "average" else 0.0
         return taken @ weights - level, now @ weights - level
 
     def advantage_weights(self, steps: Steps, compatible: Floats) -> Floats:
@@ -66,7 +67,7 @@ class ValueFunction:
         return self._fit("compatible", steps, now, after, ridge)[:count].copy()
 
     def baseline(self, steps: Steps, returns: Floats) -> Floats:
-        """A guess at each return that owes nothing to its own episode, so it adds no bias.
+        """A leave-one-out estimate of each return, which therefore adds no bias.
 
         It is the other episodes' mean return at that time, plus what earlier batches taught about
         how a state adds to that.
@@ -75,31 +76,33 @@ class ValueFunction:
         by_time = (np.bincount(steps.times, returns)[steps.times] - returns) / np.maximum(others, 1)
         features = self.features(steps.observations)
         guess: Floats = by_time + features @ self.weights.get("return", np.zeros(features.shape[1]))
-        pull, before = self._pull(features), self.weights.get("return", 0.0)
-        right = features.T @ (returns - by_time) + pull * before
-        self.weights["return"] = np.linalg.solve(features.T @ features + np.diag(pull), right)
+        precision, before = self._prior_precision(features), self.weights.get("return", 0.0)
+        right = features.T @ (returns - by_time) + precision * before
+        self.weights["return"] = np.linalg.solve(features.T @ features + np.diag(precision), right)
         return guess
 
     def _fit(
         self, name: str, steps: Steps, now: Floats, after: Floats, ridge: Floats | float = 0.0
     ) -> Floats:
-        """The weights at which TD(λ) would come to rest: Σ z δ = 0 (Boyan 2002).
+        """The fixed point of TD(λ): Σ z δ = 0 (Boyan 2002).
 
         Where short episodes drift away from their start, TD would diverge, and that solution has
         the wrong sign. So values are shrunk, as by a lower discount, until they look no further
         ahead than the episodes were followed.
         """
-        traces, pull = steps.traces(now, self.trace_decay), self._pull(now)
-        matrix = traces.T @ (now - steps.next_discounts[:, None] * after) + np.diag(pull + ridge)
-        spread = now.T @ now + np.diag(pull + ridge)
-        slowest = np.linalg.eigvals(np.linalg.solve(spread, matrix)).real.min()
-        matrix += spread * (max(0, steps.cut_share - slowest) + max(0, -slowest))
-        right = traces.T @ steps.rewards + pull * self.weights.get(name, 0.0)
+        traces, precision = steps.traces(now, self.trace_decay), self._prior_precision(now)
+        matrix = traces.T @ (now - steps.next_discounts[:, None] * after) + np.diag(
+            precision + ridge
+        )
+        gram = now.T @ now + np.diag(precision + ridge)
+        slowest = np.linalg.eigvals(np.linalg.solve(gram, matrix)).real.min()
+        matrix += gram * (max(0, steps.cut_share - slowest) + max(0, -slowest))
+        right = traces.T @ steps.rewards + precision * self.weights.get(name, 0.0)
         self.weights[name] = np.linalg.solve(matrix, right)
         return self.weights[name]
 
-    def _pull(self, features: Floats) -> Floats:
+    def _prior_precision(self, features: Floats) -> Floats:
         """How strongly each weight is drawn to its last value."""
         steps = self.memory_steps + TINY * len(features)
-        pull: Floats = steps * (features**2).mean(axis=0) + TINY
-        return pull
+        precision: Floats = steps * (features**2).mean(axis=0) + TINY
+        return precision

@@ -78,7 +78,9 @@ def deterministic_gradient(steps: Steps, policy: Policy, critic: ValueFunction) 
     mean, seen = policy.function, steps.observations
     weights = critic.advantage_weights(steps, mean.gradients(seen, steps.actions - mean(seen)))
     each_action = (np.tile(row, (len(seen), 1)) for row in np.eye(mean.outputs))
-    slopes = np.column_stack([mean.gradients(seen, pulls) @ weights for pulls in each_action])
+    slopes = np.column_stack(
+        [mean.gradients(seen, cotangents) @ weights for cotangents in each_action]
+    )
     gradient: Floats = steps.weights @ mean.gradients(seen, slopes)
     return gradient
 

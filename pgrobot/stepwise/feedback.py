@@ -19,7 +19,7 @@ from pgrobot.trial.records import Result
 from pgrobot.trial.trace import Trace
 
 DECIMALS = 5
-MOST_WIDTH_ON_A_ROBOT = 0.2
+MAX_WIDTH_ON_A_ROBOT = 0.2
 # For a physical robot: few trials an update, little exploration, and short steps.
 CAUTIOUS = {"episodes": 4, "width": 0.1, "step": 0.15, "memory_steps": 100.0, "damping": 0.1}
 # An observation's columns: the last reading's features and noise, then the trace reader's.
@@ -29,6 +29,8 @@ _FEATURES = slice(_LAST_NOISE.stop, _LAST_NOISE.stop + len(FEATURES))
 
 
 class FeedbackOptions(StepOptions):
+    """The options of a step-by-step learner, with defaults for a gait's feedback."""
+
     episodes: int = Field(48, ge=2, le=1024)
     goal: Goal = "average"
     discount: float = Field(0.95, gt=0, le=1)
@@ -54,16 +56,21 @@ class _Innovation(Linear):
         now, last = (self._mean(observations[:, part]) for part in (_FEATURES, _LAST_FEATURES))
         return now - self._memory * last
 
-    def gradients(self, observations: Floats, pulls: Floats) -> Floats:
-        now = self._mean.gradients(observations[:, _FEATURES], pulls)
-        return now - self._mean.gradients(observations[:, _LAST_FEATURES], self._memory * pulls)
+    def gradients(self, observations: Floats, cotangents: Floats) -> Floats:
+        now = self._mean.gradients(observations[:, _FEATURES], cotangents)
+        return now - self._mean.gradients(
+            observations[:, _LAST_FEATURES], self._memory * cotangents
+        )
 
     def _changes(self, observations: Floats) -> Floats:
         return observations[:, _FEATURES] - self._memory * observations[:, _LAST_FEATURES]
 
 
 class FeedbackLearner(StepLearner):
-    """`start` holds the weights that the gait already has, by their names as parameters."""
+    """A `StepLearner` of a gait's feedback policy, whose episodes are trials.
+
+    `start` holds the weights that the gait already has, by their names as parameters.
+    """
 
     options: FeedbackOptions
     compared_together = 1  # each trial gets a world of its own
@@ -77,9 +84,9 @@ class FeedbackLearner(StepLearner):
         on_a_robot: bool = False,
     ) -> None:
         self._seed, self.batch_size = seed, options.episodes
-        self._most_width = MOST_WIDTH_ON_A_ROBOT if on_a_robot else 1.0
-        if options.width > self._most_width:
-            raise UserError(f"learners.{name}.width is at most {self._most_width} on a robot.")
+        self._max_width = MAX_WIDTH_ON_A_ROBOT if on_a_robot else 1.0
+        if options.width > self._max_width:
+            raise UserError(f"learners.{name}.width is at most {self._max_width} on a robot.")
         units = HIDDEN_UNITS if options.network or NAMES["hidden"][0] in start else 0
         rng = np.random.default_rng([seed, 0])
         mean = make_function(len(FEATURES), len(ACTIONS), np.asarray, units, rng)
@@ -91,6 +98,7 @@ class FeedbackLearner(StepLearner):
         super().__init__(name, self._policy, options, _critic_features)
 
     def recommend(self) -> dict[str, float]:
+        """The policy's weights, by their names as parameters."""
         weights = self._policy.function.parameters.round(DECIMALS)
         return dict(zip(self._names, weights.tolist(), strict=True))
 
@@ -106,7 +114,10 @@ class FeedbackLearner(StepLearner):
     def tell(
         self, trials: Iterable[tuple[Mapping[str, float], Result, Trace]], reader: TraceReader
     ) -> None:
-        """The player's noise is drawn again from each trial's seed, so no trace need hold it."""
+        """Update on each trial's parameters, result and trace. Aborted trials are left out.
+
+        The player's noise is drawn again from each trial's seed, so no trace need hold it.
+        """
         usable = [
             (int(parameters[EXPLORATION_SEED]), *steps, result.outcome == "fell")
             for parameters, result, trace in trials
@@ -121,7 +132,7 @@ class FeedbackLearner(StepLearner):
         noise = np.array([*islice(stream, first - 1, first - 1 + longest)])
         episodes = [self._episode(noise[:, n], *each[1:]) for n, each in enumerate(usable)]
         self.update(episodes)
-        most = math.log(self._most_width * self._fresh_share)
+        most = math.log(self._max_width * self._fresh_share)
         self._policy.log_width.clip(None, most, out=self._policy.log_width)
 
     def _episode(self, last_noise: Floats, read: Floats, rewards: Floats, fell: bool) -> Episode:

@@ -18,10 +18,12 @@ from pgrobot.stepwise.steps import Episode, Goal, Steps
 
 LAST_STEP_SHARE = 0.1  # of the first step, at the end of the planned updates
 LENGTH_MEMORY = 0.75  # so no step is more than twice the usual
-FLAT_FISHER = 1e-3  # keeps the step finite where a policy has stopped exploring
+FISHER_DAMPING = 1e-3  # keeps the step finite where a policy has stopped exploring
 
 
 class StepOptions(Settings):
+    """The options of every step-by-step learner. docs/feedback.md explains them."""
+
     episodes: int = Field(16, ge=2, le=1024)  # for each update
     goal: Goal = "start"
     discount: float = Field(0.99, gt=0, le=1)
@@ -37,6 +39,7 @@ class StepOptions(Settings):
 def make_function(
     inputs: int, outputs: int, features: Features, units: int, rng: np.random.Generator
 ) -> Linear:
+    """A network with so many hidden `units`, or a linear map if that is 0."""
     if units:
         return Network(inputs, outputs, features, units=units, rng=rng)
     return Linear(inputs, outputs, features)
@@ -52,7 +55,12 @@ def continuous_policy(name: str, mean: Linear, options: StepOptions) -> Gaussian
 
 
 class StepLearner:
-    """Each update changes the policy by about a set amount, whatever the rewards' scale."""
+    """Policy gradient ascent with the estimator `name`, a key of `ESTIMATORS`.
+
+    Each update moves the policy by about the same Kullback-Leibler divergence, whatever the
+    rewards' scale. `features` are the critic's. Raises UserError if there is no such estimator, or
+    if it cannot learn this kind of policy.
+    """
 
     def __init__(
         self, name: str, policy: Policy, options: StepOptions, features: Features = quadratic
@@ -65,7 +73,7 @@ class StepLearner:
         self.critic = ValueFunction(
             features, options.trace_decay, options.memory_steps, options.damping
         )
-        self.updates, self._usual_square = 0, 0.0
+        self.updates, self._mean_square = 0, 0.0
         self.planned_updates: int | None = None  # set it if known; steps then shrink to the end
 
     def update(self, episodes: Sequence[Episode]) -> None:
@@ -74,10 +82,10 @@ class StepLearner:
             steps = Steps(episodes, self.options.goal, self.options.discount)
             direction = self._estimator(steps, self.policy, self.critic)
             # Dividing by its own length alone would bias an estimate whose noise is skewed.
-            square = self._square(steps, direction)
-            self._usual_square = square + LENGTH_MEMORY * ((self._usual_square or square) - square)
+            square = self._fisher_square(steps, direction)
+            self._mean_square = square + LENGTH_MEMORY * ((self._mean_square or square) - square)
             if square > 0:
-                self.policy.parameters += self._step() / math.sqrt(self._usual_square) * direction
+                self.policy.parameters += self._step() / math.sqrt(self._mean_square) * direction
         self.updates += 1
 
     def state(self) -> dict[str, Any]:
@@ -87,18 +95,21 @@ class StepLearner:
             "updates": self.updates,
             "policy": self.policy.parameters.tolist(),
             "critic": critic,
-            "usual_square": self._usual_square,
+            "usual_square": self._mean_square,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
+        """Go on from a `state` of a learner with the same policy and options."""
         self.updates, self.policy.parameters = state["updates"], np.array(state["policy"])
-        self._usual_square = state["usual_square"]
+        self._mean_square = state["usual_square"]
         self.critic.weights = {name: np.array(each) for name, each in state["critic"].items()}
 
-    def _square(self, steps: Steps, direction: Floats) -> float:
+    def _fisher_square(self, steps: Steps, direction: Floats) -> float:
         """dᵀ F d, where F is the Fisher information of a typical step."""
         along = self.policy.scores(steps.observations, steps.actions) @ direction
-        squared = np.average(along**2, weights=steps.weights) + FLAT_FISHER * direction @ direction
+        squared = (
+            np.average(along**2, weights=steps.weights) + FISHER_DAMPING * direction @ direction
+        )
         return float(squared)
 
     def _step(self) -> float:

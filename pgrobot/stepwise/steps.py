@@ -14,6 +14,8 @@ Goal = Literal["start", "average"]  # the value from the start state, or the rew
 
 @dataclass(frozen=True)
 class Episode:
+    """What was observed, done and earned from a reset to the episode's end."""
+
     observations: Floats  # (step + 1, size): the last is where the episode ended
     actions: Floats  # (step, size); a discrete action is one-hot
     rewards: Floats  # (step,)

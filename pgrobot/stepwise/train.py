@@ -10,7 +10,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from pgrobot.arrays import Floats
 from pgrobot.errors import UserError
 from pgrobot.files import validate
-from pgrobot.stepwise.functions import as_they_are, quadratic, with_one
+from pgrobot.stepwise.functions import identity, quadratic, with_bias
 from pgrobot.stepwise.learner import StepLearner, StepOptions, continuous_policy, make_function
 from pgrobot.stepwise.policies import Policy, Softmax
 from pgrobot.stepwise.steps import Episode
@@ -20,7 +20,18 @@ MAX_EPISODE_STEPS = 1000  # after which an episode is cut short, if its environm
 
 
 class Agent:
-    """A learner in an environment, whose actions are `Discrete` or a `Box`."""
+    """A step-by-step learner in a Gymnasium environment.
+
+    Args:
+        env: Single or vector. Its actions are `Discrete` or a `Box`.
+        name: The estimator, a key of `ESTIMATORS`.
+        seed: Seeds the environment and the exploration.
+        max_episode_steps: An episode is truncated after so many.
+        **options: The fields of `StepOptions`.
+
+    Raises:
+        UserError: The name, an option or the environment is not supported.
+    """
 
     def __init__(
         self,
@@ -33,29 +44,32 @@ class Agent:
         self._envs = env if isinstance(env, VectorEnv) else SyncVectorEnv([lambda: env])
         if self._envs.metadata.get("autoreset_mode") not in (None, AutoresetMode.NEXT_STEP):
             raise UserError("The vector environment needs Gymnasium's default autoreset mode.")
-        self._seen, self._done = self._envs.single_observation_space, self._envs.single_action_space
+        self._observation_space, self._action_space = (
+            self._envs.single_observation_space,
+            self._envs.single_action_space,
+        )
         self._rng, self._max_steps = np.random.default_rng(seed), max_episode_steps
         self._envs.reset(seed=seed)
         checked = validate(StepOptions, options, f"The learner '{name}'")
-        tabular = isinstance(self._seen, spaces.Discrete)  # one-hot, which needs no more features
+        tabular = isinstance(
+            self._observation_space, spaces.Discrete
+        )  # one-hot, which needs no more features
         function = make_function(
-            spaces.flatdim(self._seen) + (not tabular),
-            spaces.flatdim(self._done),
-            as_they_are if tabular else with_one,
+            spaces.flatdim(self._observation_space) + (not tabular),
+            spaces.flatdim(self._action_space),
+            identity if tabular else with_bias,
             NETWORK_UNITS * checked.network,
             self._rng,
         )
-        if not isinstance(self._done, spaces.Discrete | spaces.Box):
-            raise UserError(f"The actions must be Discrete or a Box, not {self._done}.")
+        if not isinstance(self._action_space, spaces.Discrete | spaces.Box):
+            raise UserError(f"The actions must be Discrete or a Box, not {self._action_space}.")
         self.policy: Policy = Softmax(function)
-        if isinstance(self._done, spaces.Box):
+        if isinstance(self._action_space, spaces.Box):
             self.policy = continuous_policy(name, function, checked)
-        self.learner = StepLearner(
-            name, self.policy, checked, as_they_are if tabular else quadratic
-        )
+        self.learner = StepLearner(name, self.policy, checked, identity if tabular else quadratic)
 
     def train(self, updates: int) -> list[float]:
-        """Returns the mean sum of an episode's rewards before each update."""
+        """Make so many updates, and return the mean undiscounted return before each."""
         learner, returns = self.learner, []
         learner.planned_updates = learner.updates + updates
         for _ in range(updates):
@@ -66,7 +80,7 @@ class Agent:
 
     def act(self, observation: Any) -> Any:
         """The learned policy's action, for one observation."""
-        seen = np.array([spaces.flatten(self._seen, observation)], dtype=float)
+        seen = np.array([spaces.flatten(self._observation_space, observation)], dtype=float)
         return self._for_env(self.policy.act(seen, self._rng))[0]
 
     def collect(self, count: int) -> list[Episode]:
@@ -100,13 +114,13 @@ class Agent:
         ]
 
     def _flat(self, observations: Any) -> Floats:
-        if isinstance(self._seen, spaces.Box):
+        if isinstance(self._observation_space, spaces.Box):
             return np.array(observations, dtype=float).reshape(len(observations), -1)
         each = gymnasium.vector.utils.iterate(self._envs.observation_space, observations)
-        return np.array([spaces.flatten(self._seen, one) for one in each], dtype=float)
+        return np.array([spaces.flatten(self._observation_space, one) for one in each], dtype=float)
 
     def _for_env(self, actions: Floats) -> Any:
-        space = self._done
+        space = self._action_space
         if isinstance(space, spaces.Discrete):
             return actions.argmax(axis=1) + space.start
         assert isinstance(space, spaces.Box)

@@ -20,7 +20,7 @@ SPEED_UNIT = 0.25  # of √(gL), for the critic's velocities
 
 @dataclass(frozen=True)
 class TraceReader:
-    """A step's reward is the objective over that step, as a share of `speed_m_s`."""
+    """Turns traces into steps. A step's reward is its score, as a share of `speed_m_s`."""
 
     robot: Robot
     gait: Gait  # with feedback; its weights do not matter

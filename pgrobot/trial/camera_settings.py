@@ -27,6 +27,7 @@ def parse_source(source: Any) -> int | str:
 
 
 def is_stream(source: int | str) -> bool:
+    """Whether the source is a network address, and not a webcam or a file."""
     return isinstance(source, str) and bool(re.fullmatch(r"\w+://.*|[^/\\]+:\d+", source.strip()))
 
 
@@ -37,6 +38,8 @@ def default_floor_tags_m(runway_m: float, width_m: float) -> Places:
 
 
 class CameraSettings(Settings):
+    """Where frames come from, and the AprilTags on the robot and on the floor."""
+
     # A webcam's number, a video file, or the address of a frame stream.
     source: Annotated[int | str, BeforeValidator(parse_source)]
     tag_height_m: float = Field(gt=0, le=2)  # of the robot's tag above the floor, at the stand
@@ -57,6 +60,7 @@ class CameraSettings(Settings):
         return self
 
     def floor_places_m(self, runway_m: float, width_m: float) -> Places:
+        """The x and y of each floor tag's centre, by id."""
         if self.floor_tags_m is None:
             return default_floor_tags_m(runway_m, width_m)
         return self.floor_tags_m

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
+from typing_extensions import override
 
 from pgrobot.errors import UserError
 from pgrobot.files import Settings
@@ -27,6 +28,8 @@ class Lane(Settings):
 
 
 class Hardware(Lane):
+    """The budget, the learner, the speed meter and the runway of a run on a robot."""
+
     trials: int = Field(60, ge=2, le=100_000)
     learner: str = "critic"
     learners: dict[str, dict[str, Any]] = {}
@@ -42,6 +45,7 @@ class Hardware(Lane):
 
     @property
     def shuttles(self) -> bool:
+        """Whether the robot walks the runway in both directions."""
         return self.meter in ("camera", "pose")
 
     @property
@@ -51,9 +55,11 @@ class Hardware(Lane):
 
     @property
     def run_up_s(self) -> float:
+        """The time from a trial's first tick until measuring begins."""
         return self.ramp_s + STEADY_AFTER_S
 
     def course(self, limits: Limits, turn_rad_s: float, backward: bool) -> Course:
+        """A trial's course, cut to `limits.max_trial_s`. Raises UserError if it cannot fit."""
         if limits.max_trial_s < self.run_up_s + MIN_MEASURE_S / 2:
             raise UserError("hardware.ramp_s leaves no time to measure within limits.max_trial_s.")
         measure_s = min(self.measure_s, round(limits.max_trial_s - self.run_up_s - 1e-3, 3))
@@ -62,15 +68,18 @@ class Hardware(Lane):
         )
 
     def check_keyboard(self, has_keyboard: bool) -> None:
+        """Raise UserError if the meter needs a person at a terminal, and there is none."""
         if self.meter == "tape" and not has_keyboard:
             raise UserError("The tape meter needs a terminal, where a person can press Enter.")
 
+    @override
     def resolved(self, folder: Path) -> Self:
         lanes = {address: lane.resolved(folder) for address, lane in self.lanes.items()}
         return super().resolved(folder).model_copy(update={"lanes": lanes})
 
     @property
     def marks_m(self) -> tuple[float, float]:
+        """The tape meter's two marks, from the start of the runway."""
         runway_m = self.runway_m or 0.0
         return self.first_mark_m or runway_m / 4, self.second_mark_m or 3 * runway_m / 4
 

@@ -44,6 +44,7 @@ def draw_worlds(
 
 
 def typical_world(ranges: WorldRanges) -> World:
+    """The world in the middle of every range."""
     return World(noise_seed=0, **{key: (low + high) / 2 for key, (low, high) in ranges})
 
 
@@ -61,6 +62,8 @@ class Course(Record):
 
 
 class Request(Record):
+    """One trial to walk: the gait's parameters, the course and the world."""
+
     id: int = Field(ge=0)
     parameters: dict[str, float]
     course: Course
@@ -109,6 +112,8 @@ class Condition(Record):
 
 
 class Result(Record):
+    """How one trial ended, and what it measured. Its id is its request's."""
+
     id: int = Field(ge=0)
     outcome: Outcome
     reason: str = Field("", max_length=2000)  # why it fell or was aborted

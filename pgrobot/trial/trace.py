@@ -39,6 +39,7 @@ class Trace:
     torques_nm: Floats | None = None
 
     def between(self, first_s: float, last_s: float) -> Self:
+        """The samples from `first_s` to `last_s`, both included."""
         rows = (first_s <= self.time_s) & (self.time_s <= last_s)
         return type(self)(
             **{k: array[rows] for k, array in vars(self).items() if array is not None}
@@ -78,6 +79,7 @@ class Trace:
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
+        """The inverse of `to_bytes`. Raises UserError if the archive is damaged."""
         try:
             with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
                 return cls(**{key: arrays[key].astype(float) for key in arrays})

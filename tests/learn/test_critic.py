@@ -8,7 +8,7 @@ from scipy.optimize import approx_fprime
 from scipy.special import expit, logit
 
 from pgrobot import make_learner
-from pgrobot.learn import surface
+from pgrobot.learn import gaussian_process
 from pgrobot.learn.critic import MEMORY, climb
 
 SIZE = 6
@@ -37,26 +37,30 @@ def learn(learner, trials, score=speed, falls=lambda gaits: np.zeros(len(gaits),
 @pytest.fixture
 def data():
     rng = np.random.default_rng(0)
-    points, settings = rng.random((25, 3)), surface.usual_settings(3)
+    points, settings = rng.random((25, 3)), gaussian_process.default_hyperparameters(3)
     scores, trend = np.sin(4 * points).sum(axis=1), points[:, 0] ** 2
     return settings + 0.3 * rng.normal(size=len(settings)), points, scores, trend
 
 
 def test_the_gradient_of_the_settings_matches_finite_differences(data):
     settings, *rest = data
-    numeric = approx_fprime(settings, lambda each: surface.surprise(each, *rest)[0], 1e-7)
-    assert surface.surprise(*data)[1] == pytest.approx(numeric, abs=1e-3)
+    numeric = approx_fprime(
+        settings, lambda each: gaussian_process.negative_log_posterior(each, *rest)[0], 1e-7
+    )
+    assert gaussian_process.negative_log_posterior(*data)[1] == pytest.approx(numeric, abs=1e-3)
 
 
 def test_the_fit_finds_the_parameter_that_matters():
     points = np.random.default_rng(0).random((60, 3))
     scores = np.sin(9 * points[:, 1] * points[:, 2])
-    settings = surface.fit_settings(surface.usual_settings(3), points, scores, np.zeros(60))
+    settings = gaussian_process.fit_hyperparameters(
+        gaussian_process.default_hyperparameters(3), points, scores, np.zeros(60)
+    )
     assert settings[0] > max(settings[1:3]) + np.log(3)
 
 
 def test_the_score_model_is_sure_at_its_trials_and_honest_between_them(data):
-    model, (_, points, scores, trend) = surface.ScoreModel(*data), data
+    model, (_, points, scores, trend) = gaussian_process.ScoreModel(*data), data
     mean, spread = model.predict(points, trend)
     assert mean == pytest.approx(scores, abs=0.2) and spread.max() < np.exp(data[0][-1])
     fresh = np.random.default_rng(1).random((200, 3))
@@ -68,10 +72,10 @@ def test_the_score_model_is_sure_at_its_trials_and_honest_between_them(data):
 def test_the_fall_model_sits_at_its_mode():
     """There f = K(y - π), Rasmussen and Williams's eq. 3.17."""
     points = np.random.default_rng(0).random((40, 2))
-    fell, trend = points[:, 0] > 0.7, surface.USUAL_FALL_ODDS
-    chances = surface.FallModel(points, fell).predict(points)
-    scaled = points / surface.FALL_LENGTH
-    covariance = surface.FALL_SIZE**2 * surface.matern(scaled, scaled)[0]
+    fell, trend = points[:, 0] > 0.7, gaussian_process.PRIOR_FALL_LOG_ODDS
+    chances = gaussian_process.FallModel(points, fell).predict(points)
+    scaled = points / gaussian_process.FALL_LENGTH
+    covariance = gaussian_process.FALL_AMPLITUDE**2 * gaussian_process.matern(scaled, scaled)[0]
     assert logit(chances) - trend == pytest.approx(covariance @ (fell - chances), abs=0.02)
     assert chances[fell].mean() > 0.6 and chances[points[:, 0] < 0.4].max() < expit(-2)
 

@@ -20,7 +20,7 @@ import pgrobot.envs  # noqa: F401
 from pgrobot import UserError
 from pgrobot.stepwise.critic import ValueFunction
 from pgrobot.stepwise.estimators import ESTIMATORS
-from pgrobot.stepwise.functions import Linear, Network, as_they_are
+from pgrobot.stepwise.functions import Linear, Network, identity
 from pgrobot.stepwise.learner import StepLearner, StepOptions
 from pgrobot.stepwise.policies import Deterministic, Gaussian, Softmax
 from pgrobot.stepwise.steps import Episode, Steps
@@ -75,7 +75,7 @@ def test_the_corridors_gradient(name):
     """J = -2(2 - p) / (p(1 - p)), so at p = ½ it is -12, and its slope in the logit is 2."""
     steps = cell_steps("corridor", 0.5, 20_000)
     assert steps.weights @ steps.rewards == pytest.approx(-12, abs=0.2)
-    gradient = estimate(name, steps, coin(0.5), features=as_they_are)
+    gradient = estimate(name, steps, coin(0.5), features=identity)
     assert gradient == pytest.approx([-2, 2], abs=0.6 if "reinforce" in name else 0.25)
 
 
@@ -84,7 +84,7 @@ def test_the_aliased_gridworlds_gradient(name):
     """It takes (4 / (p(1 - p)) + 3) / 5 steps, so dJ/dlogit = 0.8 (1 - 2p) / (p(1 - p))."""
     steps = cell_steps("gridworld", 0.95, 8000)
     assert steps.weights @ steps.rewards == pytest.approx(-17.442, rel=0.05)
-    gradient = estimate(name, steps, coin(0.95), features=as_they_are)
+    gradient = estimate(name, steps, coin(0.95), features=identity)
     assert gradient[RIGHT] == pytest.approx(-15.158, rel=0.2 if "reinforce" in name else 0.1)
 
 
@@ -101,10 +101,8 @@ def learn_cells(name, moves, starts, right, critic_features):
 
 @pytest.mark.parametrize("name", ["step-reinforce-baseline", "td-actor-critic", *NATURAL])
 def test_learners_find_the_best_random_policy_where_states_look_alike(name):
-    assert learn_cells(name, CORRIDOR, [0], 0.05, as_they_are) == pytest.approx(
-        2 - 2**0.5, abs=0.04
-    )
-    assert learn_cells(name, GRIDWORLD, range(5), 0.95, as_they_are) == pytest.approx(0.5, abs=0.04)
+    assert learn_cells(name, CORRIDOR, [0], 0.05, identity) == pytest.approx(2 - 2**0.5, abs=0.04)
+    assert learn_cells(name, GRIDWORLD, range(5), 0.95, identity) == pytest.approx(0.5, abs=0.04)
 
 
 def test_a_one_step_critic_that_cannot_tell_the_cells_apart_misleads():
@@ -165,7 +163,7 @@ def test_a_compatible_critic_gives_the_true_gradient_though_it_cannot_represent_
     actions = (CORRIDOR[path[:-1]] == path[1:, None]).astype(float)
     steps = Steps([Episode(np.eye(3)[path], actions, -np.ones(12), True)], "start", 1)
     gradient = estimate(
-        "compatible-actor-critic", steps, coin(0.5), features=as_they_are, trace_decay=0
+        "compatible-actor-critic", steps, coin(0.5), features=identity, trace_decay=0
     )
     assert gradient == pytest.approx([-2, 2], abs=1e-6)
 
