@@ -14,7 +14,8 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-sys.path[:0] = [str(Path(__file__).parents[1] / each) for each in ("tests", "tests/drivers")]
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "drivers"))
 
 from emulators.bench import KINDS, arguments, emulator
 from emulators.live import Live, environment
