@@ -55,7 +55,8 @@ def _run(options: argparse.Namespace) -> Answer:
     from pgrobot.gait.compiled import Gait
     from pgrobot.trial.hardware import Hardware
     from pgrobot.tuning.config.file import Confirm
-    from pgrobot.tuning.on_robot import describe, hardware_settings, venue
+    from pgrobot.tuning.on_robot import hardware_settings
+    from pgrobot.tuning.venues.bridges import describe, venue_name
 
     paths = [options.a.expanduser(), options.b.expanduser()]
     gaits, on = [Gait.load(path) for path in paths], "simulation"
@@ -76,7 +77,10 @@ def _run(options: argparse.Namespace) -> Answer:
         hardware = hardware.model_copy(
             update={"measure_s": options.measure_s or hardware.measure_s}
         )
-        on, repeat = venue(describe(options.bridge, options.keys)), options.repeat or ROBOT_PAIRS
+        on, repeat = (
+            venue_name(describe(options.bridge, options.keys)),
+            options.repeat or ROBOT_PAIRS,
+        )
         pairs = walk_by_turns(
             gaits, robot_model.robot, repeat, options.bridge, hardware, options.keys
         )

@@ -72,12 +72,13 @@ def _walk(options: argparse.Namespace) -> Answer:
     from pgrobot.analysis.replay.pick import describe, gait_of, outcome_of, pick
     from pgrobot.tuning import on_robot
     from pgrobot.tuning.runlog.reader import Run
+    from pgrobot.tuning.venues import bridges
 
     with Run(options.run) as run:
         trial, robot = pick(run, options.trial or "best"), run.robot_model.robot
         gaits = [gait_of(run, trial)] * options.repeat
     hardware = on_robot.hardware_settings(options.config, run.folder)
-    on = on_robot.venue(on_robot.describe(options.bridge, options.keys))
+    on = bridges.venue_name(bridges.describe(options.bridge, options.keys))
     turn_rad_s = trial.request.course.turn_rad_s
     results = list(
         on_robot.walk_on_robot(gaits, robot, options.bridge, hardware, options.keys, turn_rad_s)

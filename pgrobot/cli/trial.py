@@ -33,6 +33,7 @@ def _run(options: argparse.Namespace) -> Answer:
     from pgrobot.analysis.walked import Walked
     from pgrobot.gait.compiled import Gait
     from pgrobot.tuning import on_robot
+    from pgrobot.tuning.venues import bridges
 
     path, cut_short = options.gait.expanduser(), ""
     if options.turn_rad_s is not None and not abs(options.turn_rad_s) <= 6:
@@ -44,7 +45,7 @@ def _run(options: argparse.Namespace) -> Answer:
         hardware = on_robot.hardware_settings(
             options.config, path if path.is_dir() else path.parent
         )
-        on, results = on_robot.venue(on_robot.describe(options.bridge, options.keys)), []
+        on, results = bridges.venue_name(bridges.describe(options.bridge, options.keys)), []
         gaits, robot = [gait] * options.repeat, robot_model.robot
         try:
             for result in on_robot.walk_on_robot(

@@ -17,13 +17,13 @@ BEST_FILE = "best.json"
 MAX_TABLE_ROWS = 512
 
 # The two robots are behind a bridge. What a user's own controller walks on is not known.
-Venue = Literal["simulation", "simulated robot", "robot", "own controller"]
+VenueName = Literal["simulation", "simulated robot", "robot", "own controller"]
 
 
 class Confirmation(Record):
     """What fresh trials measured of a gait."""
 
-    on: Venue
+    on: VenueName
     trials: int
     speed_m_s: float
     spread_m_s: float  # the standard deviation between trials

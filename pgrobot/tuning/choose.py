@@ -44,12 +44,13 @@ def best_within(run: Run, limits: GaitLimits) -> Gait:
     compiler = run.plan.compiler(run.robot_model.robot)
     batches = iter(lambda: list(islice(ranked, COMPILED_AT_ONCE)), [])
     within = (g for some in batches for g in compiler.compile(some) if not limits.broken_by(g))
-    if not (best_few := list(islice(within, 1 if run.plan.hardware else WALKED_AGAIN))):
+    repeatable = run.plan.venue.is_repeatable
+    if not (best_few := list(islice(within, WALKED_AGAIN if repeatable else 1))):
         raise UserError(
             f"No gait of {run.folder} keeps to the robot's hardware limits. Tune again with "
             "--within-limits, or raise them under [limits] in the robot's spec."
         )
-    if run.plan.hardware:
+    if not repeatable:
         return best_few[0]
     (start,) = compiler.compile([run.plan.start])
     return _best_afresh(run, best_few + ([] if limits.broken_by(start) else [start]), limits)

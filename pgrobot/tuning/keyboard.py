@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from pgrobot.files import quoted
 from pgrobot.measure.keys import KEY_PRESSED, METER_KEYS, stop_robot
 
 LOOK_EVERY_S = 0.05
@@ -93,9 +94,9 @@ class _Watcher(threading.Thread):
                 self._set_mode(own_mode)
 
     def say_how_to_stop(self) -> None:
-        option = f" --keys {self._keys}" if self._keys else ""
+        option = f" --keys {quoted(self._keys)}" if self._keys else ""
         for address in self._bridges:
-            log.warning("To stop the robot: pgrobot stop %s%s", address, option)
+            log.warning("To stop the robot: pgrobot stop %s%s", quoted(address), option)
 
     def _look(self) -> None:
         if not has_keyboard():

@@ -7,14 +7,12 @@ from pydantic import ConfigDict, Field, StringConstraints, TypeAdapter, Validati
 
 from pgrobot.bridge.protocol import Description
 from pgrobot.files import Record, describe
-from pgrobot.gait.compiled import Venue
-from pgrobot.trial.hardware import Hardware
 from pgrobot.trial.objective import Objective
 from pgrobot.trial.records import Request, Result
+from pgrobot.tuning.venues import AnyVenue, VenueKind
 
 MAX_MESSAGE_BYTES = 64_000_000
 PING_S = 0.05
-EXTERNAL_ENGINE = "the user's own controller"
 
 FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,99}$")]
 Kind = TypeVar("Kind")
@@ -37,7 +35,8 @@ class Ping(Message):
     type: Literal["ping"] = "ping"
     run: str | None = Field(max_length=64)  # the `Setup` that the controller holds
     name: str = Field(max_length=200)
-    engine: str = Field(max_length=200)  # empty for a robot
+    venue: VenueKind = "simulation"  # where it can walk trials
+    engine: str = Field("", max_length=200)  # the versions of its physics, if it simulates
     bridge: Description | None = None
     taken: int = 0  # the number of the last `Work` that reached it
     done: int = 0  # and of the last that it has finished
@@ -69,12 +68,11 @@ class Pong(Message):
 class Setup(Message):
     type: Literal["setup"] = "setup"
     run: str  # new each time that an optimizer starts
-    on: Venue
+    venue: AnyVenue
     robot_files: dict[FileName, bytes]
     ramp_s: float
     within_limits: bool
     objective: Objective
-    hardware: Hardware | None
 
 
 class Work(Message):

@@ -1,4 +1,4 @@
-"""Checks bridges before anything moves, and walks gait files on one outside any run."""
+"""Walks gait files on a robot, outside any run."""
 
 import logging
 import secrets
@@ -10,11 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from pgrobot.bridge.client import Client
-from pgrobot.bridge.link.address import endpoint
-from pgrobot.bridge.protocol import Description
-from pgrobot.bridge.suitability import check_attended, check_suits, shared_limits
 from pgrobot.errors import PgrobotError, UserError
-from pgrobot.gait.compiled import Gait, Venue
+from pgrobot.gait.compiled import Gait
 from pgrobot.gait.limits import GaitLimits
 from pgrobot.measure.keys import KEY_PRESSED, stop_robot
 from pgrobot.robot.geometry import Robot
@@ -22,12 +19,12 @@ from pgrobot.trial.hardware import Hardware
 from pgrobot.trial.objective import Objective
 from pgrobot.trial.records import Course, Result
 from pgrobot.tuning.config.file import load_config
-from pgrobot.tuning.controller.limits import stricter_limits
 from pgrobot.tuning.controller.loop import IDLE_S
 from pgrobot.tuning.controller.walker import Walker, open_meter
 from pgrobot.tuning.keyboard import has_keyboard, watching_keys
 from pgrobot.tuning.runlog.reader import Run
 from pgrobot.tuning.runlog.records import DATABASE_FILE
+from pgrobot.tuning.venues.bridges import check_armed, inspect_bridges
 
 ATTEMPTS = 3  # at a traversal that the meter missed
 UNATTENDED_PATIENCE_S = 10.0  # for a camera to start, or a link to come back
@@ -37,48 +34,6 @@ log = logging.getLogger(__name__)
 
 class CutShort(PgrobotError):
     """The walks that remain were not made."""
-
-
-def inspect_bridges(
-    addresses: Sequence[str],
-    robot: Robot,
-    hardware: Hardware,
-    objective: Objective,
-    keys: Path | None,
-    described: Sequence[Description] = (),
-) -> tuple[Robot, list[Description]]:
-    """The robot under the stricter of its own and the bridges' limits, and their descriptions."""
-    if len({endpoint(address) for address in addresses}) < len(addresses):
-        raise UserError("The same --bridge address is given twice.")
-    if len(addresses) > 1 and hardware.meter == "tape":
-        raise UserError("The tape meter times one robot, so give one --bridge.")
-    if len(addresses) > 1 and hardware.shuttles and not hardware.lanes:
-        raise UserError(
-            'Each robot needs its own poses: add a [hardware.lanes."ADDR"] table for each.'
-        )
-    bridges = list(described) or [describe(address, keys) for address in addresses]
-    for address, bridge in zip(addresses, bridges, strict=True):
-        check_suits(bridge, endpoint(address), robot.spec, hardware, objective)
-    if len({bridge.simulated for bridge in bridges}) > 1:
-        raise UserError("Simulated and physical robots cannot share a run.")
-    limits = stricter_limits(robot, shared_limits(bridges, robot, hardware))
-    spec = robot.spec.model_copy(update={"limits": limits})
-    return Robot(spec, robot.geometry), bridges
-
-
-def check_ready(addresses: Sequence[str], keys: Path | None) -> None:
-    for address in addresses:
-        with Client(address, keys) as client:
-            check_attended(client.describe(), address, has_keyboard())
-            status = client.last
-        if status.owned:
-            raise UserError(f"Another client has the robot at {address}. Stop that one first.")
-        if status.state != "ready":
-            why = f" ({status.reason})" if status.reason else ""
-            raise UserError(
-                f"The robot at {address} is {status.state}{why}. When it is safe for it to move, "
-                f"run `pgrobot arm {address}`."
-            )
 
 
 def check_within(limits: GaitLimits, gait: Gait) -> None:
@@ -91,23 +46,14 @@ def check_within(limits: GaitLimits, gait: Gait) -> None:
         )
 
 
-def venue(bridge: Description) -> Venue:
-    return "simulated robot" if bridge.simulated else "robot"
-
-
 def hardware_settings(config: str | Path | None, run_folder: Path | None) -> Hardware:
     """Those of the config if one is named, else of the run if it was on a robot, else defaults."""
     if config is not None:
         return load_config(config)[0].hardware
     if run_folder is not None and (run_folder / DATABASE_FILE).exists():
         with Run(run_folder) as run:
-            return run.plan.hardware or Hardware()
+            return run.plan.venue.hardware_settings
     return Hardware()
-
-
-def describe(address: str, keys: Path | None) -> Description:
-    with Client(address, keys) as client:
-        return client.describe()
 
 
 def walk_on_robot(
@@ -141,7 +87,7 @@ def walk_on_robot(
                 f"Nothing moved: {beyond}. Try it in simulation, or tune a gait for it with "
                 "objective.turn_rad_s."
             )
-    check_ready([address], keys)
+    check_armed([address], keys)
     with Client(address, keys) as client:
         meter = open_meter(hardware, robot, client.address, keys)
         walker = Walker(client, meter, bridge.endless_runway)

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from pgrobot.bridge.protocol import Description
 from pgrobot.errors import UserError
 from pgrobot.files import validate
-from pgrobot.gait.compiled import Gait, Venue
+from pgrobot.gait.compiled import Gait
 from pgrobot.gait.limits import GaitLimits
 from pgrobot.learn import learner_class
 from pgrobot.robot.geometry import Robot
@@ -20,9 +20,11 @@ from pgrobot.tuning.config.external import ExternalConfig, external_plan, load_e
 from pgrobot.tuning.config.file import Config, load_config
 from pgrobot.tuning.config.learners import learns_feedback
 from pgrobot.tuning.config.plan import Plan, make_plan
-from pgrobot.tuning.on_robot import check_within, inspect_bridges, venue
+from pgrobot.tuning.on_robot import check_within
 from pgrobot.tuning.prior import atlas_from
 from pgrobot.tuning.runlog.reader import Run
+from pgrobot.tuning.venues import AnyVenue, Robots, Simulation
+from pgrobot.tuning.venues.bridges import inspect_bridges
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def prepare(options: RunOptions) -> tuple[Plan, dict[str, bytes]]:
     config = _overridden(config.on_hardware() if options.bridges else config, options.overrides)
     robot_model = RobotModel.load(config.robot)
     robot = robot_model.robot
-    on: Venue = "simulation"
+    venue: AnyVenue = Simulation()
     if options.bridges:
         robot, bridges = inspect_bridges(
             options.bridges,
@@ -55,14 +57,16 @@ def prepare(options: RunOptions) -> tuple[Plan, dict[str, bytes]]:
             options.keys,
             options.described,
         )
-        on = venue(bridges[0])
+        venue = Robots(
+            bridges=tuple(options.bridges), hardware=config.hardware, simulated=bridges[0].simulated
+        )
         blind = any({"orientation", "gyro"}.isdisjoint(bridge.senses) for bridge in bridges)
         if blind and learns_feedback(config.learner):
             raise UserError(f"'{config.learner}' learns feedback from an IMU, which a robot lacks.")
     gait = None if options.start_from is None else _start(Path(options.start_from), robot, config)
     name = path.parent.resolve().name if path.stem == "tune" else path.stem
     try:
-        plan = make_plan(config, name, robot, gait, on, options.bridges)
+        plan = make_plan(config, name, robot, gait, venue)
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
     changed = {
@@ -76,7 +80,7 @@ def with_prior(plan: Plan, robot_files: dict[str, bytes], start_from: str | Path
     """The plan with an atlas from the run in `start_from`, if it is on robots and can use one."""
     folder = Path(start_from or "").expanduser()
     takes_prior = not plan.learns_feedback and learner_class(plan.learner).takes_prior
-    wanted = plan.bridges and takes_prior and plan.budget.updates
+    wanted = plan.venue.differs_from_model and takes_prior and plan.budget.updates
     if not (wanted and start_from and folder.is_dir()):
         return plan
     with Run(folder) as source, TemporaryDirectory(prefix="pgrobot-") as scratch:

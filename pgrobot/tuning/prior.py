@@ -56,7 +56,7 @@ def atlas_from(source: Run, plan: Plan, robot: Robot) -> Atlas:
 
 def _earlier_trials(source: Run, plan: Plan) -> dict[tuple[float, ...], float]:
     """The best gaits of a run on a robot that never fell and lie within the plan's bounds."""
-    if not source.plan.hardware or source.plan.parameters.keys() != plan.parameters.keys():
+    if source.plan.venue.is_repeatable or source.plan.parameters.keys() != plan.parameters.keys():
         return {}
     trials, (_, low, high) = list(source.trials()), columns(plan.parameters)
     drift, scores, fallen = Drift(trials), dict[tuple[float, ...], list[float]](), set()

@@ -12,23 +12,20 @@ from pgrobot.errors import UserError
 from pgrobot.files import quoted
 from pgrobot.gait.compiled import BEST_FILE
 from pgrobot.simulation.batch import usable_cores
-from pgrobot.simulation.bundle import unbundle
-from pgrobot.simulation.getting_up import check_gets_up
 from pgrobot.simulation.simulator import engine
-from pgrobot.trust import trust, trusted
 from pgrobot.tuning.children import Children
 from pgrobot.tuning.config.plan import Plan
 from pgrobot.tuning.config.workload import Workload
 from pgrobot.tuning.controller.cluster import connect_cluster
 from pgrobot.tuning.display import Display
-from pgrobot.tuning.keyboard import has_keyboard, watching_keys
+from pgrobot.tuning.keyboard import watching_keys
 from pgrobot.tuning.messages import MAX_MESSAGE_BYTES
-from pgrobot.tuning.on_robot import check_ready, inspect_bridges
 from pgrobot.tuning.optimizer.serve import Progress, first_controller, serve
 from pgrobot.tuning.optimizer.verdict import write_best
 from pgrobot.tuning.prepare import RunOptions, prepare, unused_folder, with_prior
 from pgrobot.tuning.runlog.records import Summary
 from pgrobot.tuning.runlog.writer import RunWriter, create_run
+from pgrobot.tuning.venues import Venue
 
 log = logging.getLogger(__name__)
 
@@ -93,22 +90,17 @@ def tune(
     options = RunOptions(config, start_from, overrides, bridges, keys)
     plan, robot_files = prepare(options)
     _check_cluster(cluster, plan)
-    if plan.external_config:
-        trust(Path(plan.external_config))
-    if not plan.hardware:
-        with TemporaryDirectory(prefix="pgrobot-") as scratch:
-            check_gets_up(unbundle(robot_files, Path(scratch)))
-    if plan.hardware and bridges and not bind:
-        plan.hardware.check_keyboard(has_keyboard())
-        check_ready(bridges, keys)
+    plan.venue.admit(robot_files)
+    if not bind:
+        plan.venue.check_ready(keys)
     folder = unused_folder(plan.name) if out is None else Path(out).expanduser()
     with _listening(processes) as socket:  # first, so that a bad address leaves no folder
         create_run(folder, with_prior(plan, robot_files, start_from), robot_files, engine())
         with _resumable(folder):
-            if bind and not plan.hardware:
+            if bind and not bridges and plan.venue.has_model:
                 _suit_first_controller(folder, socket, options)
             with RunWriter(folder) as run:
-                return _tuned(run, _serve(run, socket, processes))
+                return _tuned(run, _serve(run, run.plan.venue, socket, processes))
 
 
 def resume(
@@ -131,24 +123,24 @@ def resume(
             return _tuned(opened, summary)
         plan = opened.plan
         _check_cluster(cluster, plan)
-        if bridges and not plan.bridges:
+        if bridges and not plan.venue.bridge_addresses:
             raise UserError(
                 f"{run} did not use a bridge. Use `pgrobot tune CONFIG --from {quoted(run)} "
                 "--bridge ADDR`."
             )
-        if plan.hardware and plan.bridges and not bind:
-            processes = replace(processes, bridges=bridges or plan.bridges)
-            inspect_bridges(
-                processes.bridges, opened.robot_model.robot, plan.hardware, plan.objective, keys
+        venue = plan.venue
+        if not bind:
+            venue = venue.reconnected(
+                bridges, lambda: opened.robot_model.robot, plan.objective, keys
             )
-            plan.hardware.check_keyboard(has_keyboard())
-            check_ready(processes.bridges, keys)
+            venue.check_ready(keys)
+            processes = replace(processes, bridges=venue.bridge_addresses)
         with _listening(processes) as socket:
-            return _tuned(opened, _serve(opened, socket, processes))
+            return _tuned(opened, _serve(opened, venue, socket, processes))
 
 
 def _check_cluster(address: str | None, plan: Plan) -> None:
-    if address and plan.hardware:
+    if address and not plan.venue.is_repeatable:
         raise UserError("A cluster can only simulate, and this is not a simulation run.")
     if address:  # now, so that a wrong address leaves no folder
         connect_cluster(address).close()
@@ -193,24 +185,21 @@ def _suit_first_controller(folder: Path, socket: Socket, options: RunOptions) ->
     create_run(folder, plan, robot_files, engine())
 
 
-def _serve(run: RunWriter, socket: Socket, processes: _Processes) -> Summary:
-    address, bridges, keys = bound_address(socket), processes.bridges, processes.keys
+def _controller_options(plan: Plan, venue: Venue, processes: _Processes) -> list[list[str]]:
+    """The options of each controller to start here."""
     if processes.bind:
-        arguments = []
-    elif processes.cluster:
-        arguments = [[address, "--cluster", processes.cluster]]
-    elif run.plan.external_config:
-        config = trusted(run.plan.external_config)
-        log.info("Trials are walked by [external] in %s", config)
-        arguments = [[address, "--config", str(config)]]
-    elif bridges:
-        extra = ["--keys", str(keys)] if keys else []
-        arguments = [[address, "--bridge", bridge, *extra] for bridge in bridges]
-    else:
-        cores, threads = usable_cores(), processes.threads
-        count = processes.controllers or run.plan.controllers
-        count = count or (1 if threads else Workload(run.plan).controllers(cores))
-        arguments = [[address, "--threads", str(threads or max(1, cores // count))]] * count
+        return []
+    if processes.cluster:
+        return [["--cluster", processes.cluster]]
+    cores, threads = usable_cores(), processes.threads
+    count = processes.controllers or plan.controllers
+    count = count or (1 if threads else Workload(plan).controllers(cores))
+    return venue.controller_options([threads or max(1, cores // count)] * count, processes.keys)
+
+
+def _serve(run: RunWriter, venue: Venue, socket: Socket, processes: _Processes) -> Summary:
+    address, bridges, keys = bound_address(socket), processes.bridges, processes.keys
+    arguments = [[address, *each] for each in _controller_options(run.plan, venue, processes)]
     with ExitStack() as stack:
         children = stack.enter_context(Children(arguments))
         if bridges:

@@ -20,6 +20,7 @@ from pgrobot.tuning.prepare import RunOptions, prepare
 from pgrobot.tuning.runlog.reader import Run
 from pgrobot.tuning.runlog.writer import RunWriter, create_run
 from pgrobot.tuning.tune import Tuned
+from pgrobot.tuning.venues import Robots
 
 BENCHMARK = runpy.run_path(str(ROOT / "benchmarks" / "false_gains.py"))
 START, run_with = BENCHMARK["START"], BENCHMARK["run_with"]
@@ -144,7 +145,8 @@ def test_a_run_within_the_limits_never_ends_with_a_gait_beyond_them(tmp_path):
 
 def test_a_load_that_no_servo_reports_is_worked_out_from_the_model(tmp_path, caplog):
     model = model_of("servodog")
-    plan = make_plan(load_config("servodog")[0].on_hardware(), "dog", model.robot, None, "robot")
+    config = load_config("servodog")[0].on_hardware()
+    plan = make_plan(config, "dog", model.robot, None, Robots(bridges=(), hardware=config.hardware))
     create_run(tmp_path / "run", plan, bundle(model), "")
     timed = Result(id=0, outcome="completed", walked_s=4, measurement=Measurement(speed_m_s=0.2))
     with Run(tmp_path / "run") as run:

@@ -12,7 +12,7 @@ from pgrobot.analysis.fit.solve import solve
 from pgrobot.analysis.fit.unknowns import unknowns_of
 from pgrobot.errors import UserError
 from pgrobot.files import Record
-from pgrobot.gait.compiled import Venue
+from pgrobot.gait.compiled import VenueName
 from pgrobot.robot.spec import SPEC_FILE, WorldRanges
 from pgrobot.simulation.batch import silence_warnings
 from pgrobot.simulation.model import RobotModel
@@ -24,7 +24,7 @@ UNEXPLAINED_SHARE = 0.5  # of what the robot did
 class Fit(Record):
     """What `fit.json` holds. Errors are on trials that played no part in the fit."""
 
-    on: Venue
+    on: VenueName
     error_before: float
     error_after: float
     before: PredictionErrors

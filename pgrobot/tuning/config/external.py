@@ -16,6 +16,7 @@ from pgrobot.trial.records import FIGURES, Condition, Course
 from pgrobot.tuning.config.budget import share_out
 from pgrobot.tuning.config.file import MAX_TRIALS, Confirm, bundled_configs
 from pgrobot.tuning.config.plan import Plan, first_learner
+from pgrobot.tuning.venues import OwnController
 
 # A parameter is a column of the run's table, beside these.
 TAKEN_NAMES = {
@@ -118,11 +119,11 @@ def external_plan(config: ExternalConfig, path: Path, start_from: Path | None) -
     learner = first_learner(config.learner, {config.learner: options}, parameters)
     confirm = Confirm(finalists=2, finalist_trials=0, trials=config.confirm_trials)
     update_trials = learner.batch_size * config.traversals
+    venue = OwnController(config=str(path), reference_every=config.reference_every)
     return Plan(
         name=path.stem,
         robot=path.stem,
-        on="own controller",
-        external_config=str(path),
+        venue=venue,
         seed=config.seed,
         controllers=1,
         learner=config.learner,
@@ -130,12 +131,10 @@ def external_plan(config: ExternalConfig, path: Path, start_from: Path | None) -
         objective=config.objective,
         parameters=parameters,
         traversals=config.traversals,
-        budget=share_out(confirm, update_trials, config.trials, 0, 1 / config.reference_every),
-        hardware=Hardware(reference_every=config.reference_every),
+        budget=share_out(confirm, update_trials, config.trials, 0, venue.reference_share),
         # The user's controller lays out its own trial.
         confirm_course=Course(run_up_s=0, measure_s=1),
         ramp_s=0,
         stages=(),
-        bridges=(),
         within_limits=False,
     )

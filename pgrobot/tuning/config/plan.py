@@ -1,13 +1,15 @@
 """The resolved config. It is stored with the run, so that later defaults cannot change the run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import accumulate
 from typing import Any
+
+from pydantic import model_validator
 
 from pgrobot.arrays import Floats
 from pgrobot.errors import UserError, suggest
 from pgrobot.files import Record, validate
-from pgrobot.gait.compiled import Gait, Venue
+from pgrobot.gait.compiled import Gait, VenueName
 from pgrobot.gait.feedback import feedback_parameters, is_learned, learned_of
 from pgrobot.gait.limits import GaitLimits
 from pgrobot.gait.parameters import Parameter, columns
@@ -31,10 +33,12 @@ from pgrobot.trial.records import Course
 from pgrobot.tuning.config.budget import Budget, share_out
 from pgrobot.tuning.config.file import Config, ParameterChange, Stage
 from pgrobot.tuning.config.learners import feedback_options, learns_feedback
+from pgrobot.tuning.venues import AnyVenue, Simulation, with_venue
 
 DEFAULT_SEARCH_TRIALS = 4000
 AIMED_SHARE_OF_LIMIT = 0.95  # a gait that aims at the limit itself breaks it half the time
 TOWED_RUN_UP = 0.32  # of the ramp
+SIMULATION = Simulation()
 
 
 class Plan(Record):
@@ -52,13 +56,29 @@ class Plan(Record):
     confirm_course: Course
     confirm_push_m_s: float = 0.0
     budget: Budget
-    on: Venue
-    bridges: tuple[str, ...]
+    venue: AnyVenue
     within_limits: bool  # whether every gait keeps to the robot's hardware limits
-    hardware: Hardware | None  # None in simulation
-    external_config: str | None = None  # the path of the file that names a user's own controller
     atlas: Atlas | None = None  # what simulation knows, for a learner that takes a prior
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, stored: Any) -> Any:
+        return with_venue(stored) if isinstance(stored, dict) and "on" in stored else stored
+
+    # BEGIN OLD
+    @property
+    def on(self) -> VenueName:
+        return self.venue.name
+
+    @property
+    def hardware(self) -> Hardware | None:
+        return self.venue.hardware_settings if self.venue.in_real_time else None
+
+    @property
+    def external_config(self) -> bool:
+        return not self.venue.has_model
+
+    # END OLD
     @property
     def start(self) -> dict[str, float]:
         return {name: parameter.start for name, parameter in self.parameters.items()}
@@ -101,7 +121,7 @@ class Plan(Record):
         )
 
     def search_course(self, update: int, speed_m_s: float = 0.0) -> Course:
-        if self.hardware:
+        if not self.venue.draws_worlds:
             return self.confirm_course
         stage = self.stage(update)
         return Course(
@@ -128,8 +148,7 @@ def make_plan(
     name: str,
     robot: Robot,
     start_from: Gait | None,
-    on: Venue = "simulation",
-    bridges: Sequence[str] = (),
+    venue: AnyVenue = SIMULATION,
 ) -> Plan:
     config.objective.check_costs_exist()
     ramp_s = config.ramp_s or (start_from.ramp_s if start_from else default_ramp_s(robot))
@@ -137,16 +156,16 @@ def make_plan(
     parameters = (_fixed_parameters if fixed else _parameters)(config, robot, start_from, ramp_s)
     weights = learned_of(start_from.parameters) if start_from else {}
     parameters |= {key: Parameter(start=w, low=w, high=w) for key, w in weights.items()}
-    if on != "simulation":  # a robot's ramp is part of its runway's plan
+    if venue.in_real_time:  # a robot's ramp is part of its runway's plan
         parameters.pop("ramp_s", None)
     elif "ramp_s" in parameters:
         ramp_s = parameters["ramp_s"].high
     learner: Learner | FeedbackLearner
     if fixed:
         options = feedback_options(config.learner, config.learners)
-        learner = FeedbackLearner(config.learner, options, weights, 0, on != "simulation")
+        learner = FeedbackLearner(config.learner, options, weights, 0, venue.in_real_time)
     else:
-        busy = learner_class(config.learner).parallel_options(len(bridges))
+        busy = learner_class(config.learner).parallel_options(len(venue.bridge_addresses))
         given = busy | config.learners.get(config.learner, {})
         learner = first_learner(config.learner, {config.learner: given}, parameters)
     update_trials = learner.batch_size * config.search.traversals
@@ -164,20 +183,15 @@ def make_plan(
                 f"search.stages: the robot's feedback_s, {robot.spec.control.feedback_s}, must be "
                 f"a whole multiple of step_s, {stage.step_s}."
             )
-    hardware, turn_rad_s = (
-        None if on == "simulation" else config.hardware,
-        config.objective.turn_rad_s,
-    )
-    if hardware:
-        course = hardware.course(robot.spec.limits, turn_rad_s, config.objective.sign < 0)
-        references = len(hardware.directions) / hardware.reference_every
+    turn_rad_s = config.objective.turn_rad_s
+    if venue.draws_worlds:
+        course = long_course(robot, ramp_s, config.confirm.measure_s, turn_rad_s)
     else:
-        course, references = long_course(robot, ramp_s, config.confirm.measure_s, turn_rad_s), 0
+        runway = venue.hardware_settings
+        course = runway.course(robot.spec.limits, turn_rad_s, config.objective.sign < 0)
     return Plan(
-        on=on,
-        bridges=tuple(bridges),
+        venue=venue,
         within_limits=config.within_limits,
-        hardware=hardware,
         name=name,
         robot=robot.spec.name,
         seed=config.seed,
@@ -192,7 +206,12 @@ def make_plan(
         confirm_course=course,
         confirm_push_m_s=config.confirm.push_m_s,
         budget=share_out(
-            config.confirm, update_trials, config.trials, updates, references, turns=not hardware
+            config.confirm,
+            update_trials,
+            config.trials,
+            updates,
+            venue.reference_share,
+            venue.can_test_turns,
         ),
     )
 

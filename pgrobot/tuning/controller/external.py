@@ -19,7 +19,8 @@ from pgrobot.measure.meter import Abort, is_confirmed
 from pgrobot.processes import start_python
 from pgrobot.trial.records import Condition, Measurement, Request, Result
 from pgrobot.tuning.config.external import load_external
-from pgrobot.tuning.messages import EXTERNAL_ENGINE, Results, Setup, Work
+from pgrobot.tuning.messages import Results, Setup, Work
+from pgrobot.tuning.venues import VenueKind
 
 FAILURES_IN_A_ROW = 3
 OPTIMIZER_SILENCE_S = 2.0
@@ -38,7 +39,8 @@ class Told(Settings):
 
 
 class ExternalStation:
-    engine = EXTERNAL_ENGINE
+    venue: VenueKind = "own controller"
+    engine = ""
     silence_s = OPTIMIZER_SILENCE_S
     bridge = None
 

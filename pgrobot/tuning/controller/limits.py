@@ -5,8 +5,6 @@ import numpy as np
 from pgrobot.bridge import health
 from pgrobot.bridge.driver import Reading
 from pgrobot.bridge.protocol import Reply
-from pgrobot.gait.limits import GaitLimits
-from pgrobot.robot.geometry import Robot
 from pgrobot.robot.spec import Limits
 from pgrobot.trial.trace import Trace
 
@@ -17,21 +15,6 @@ UNLIMITED = {
     "max_temperature_c": np.inf,
     "min_battery_share": 0.0,
 }
-
-
-def stricter_limits(robot: Robot, of_bridges: Limits) -> Limits:
-    """The stricter of each limit on a gait that both the robot's spec and the bridges set."""
-    own, stricter = robot.spec.limits.model_dump(exclude_defaults=True), {}
-    for key in own.keys() & {"max_stiffness_nm_rad", "max_body_speed_m_s", "max_trial_s"}:
-        stricter[key] = min(own[key], getattr(of_bridges, key))
-    if "max_joint_speed_rad_s" in own:
-        theirs = of_bridges.max_joint_speed_rad_s
-        assert isinstance(theirs, dict)
-        ours = zip(robot.spec.joint_names, GaitLimits(robot).joint_speeds_rad_s, strict=True)
-        stricter["max_joint_speed_rad_s"] = {
-            name: min(float(rad_s), theirs[name]) for name, rad_s in ours
-        }
-    return of_bridges.model_copy(update=stricter)
 
 
 class HealthLimits:

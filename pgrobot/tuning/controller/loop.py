@@ -17,6 +17,7 @@ from pgrobot.errors import PgrobotError, UserError
 from pgrobot.measure.meter import Abort, Unconfirmed
 from pgrobot.tuning import messages
 from pgrobot.tuning.messages import Failure, Finish, Message, Ping, Pong, Results, Setup, Work
+from pgrobot.tuning.venues import VenueKind
 
 FIRST_CONTACT_S = 60.0
 OPTIMIZER_GONE_S = 10.0
@@ -24,10 +25,11 @@ IDLE_S = 0.03
 
 
 class Station(Protocol):
-    """Where trials are walked. All but `press` is called from the walking thread."""
+    """A controller's side of a venue. All but `press` is called from the walking thread."""
 
     name: str
-    engine: str  # empty for a robot
+    venue: VenueKind
+    engine: str  # the versions of its physics, if it simulates
     silence_s: float  # how long it may walk with no word from the optimizer
 
     @property
@@ -60,7 +62,13 @@ class Controller:
         self._outbox: queue.SimpleQueue[Message | Exception] = queue.SimpleQueue()
         self._wanted: Setup | Work | None = None
         self._confirmed_s = -math.inf  # when the optimizer was last known to want the work
-        self._ping = Ping(run=None, name=station.name, engine=station.engine, bridge=station.bridge)
+        self._ping = Ping(
+            run=None,
+            name=station.name,
+            venue=station.venue,
+            engine=station.engine,
+            bridge=station.bridge,
+        )
         self.trials = 0
 
     def serve(self) -> None:

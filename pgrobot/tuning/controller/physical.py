@@ -16,12 +16,15 @@ from pgrobot.simulation.bundle import unbundle
 from pgrobot.tuning.controller.loop import IDLE_S
 from pgrobot.tuning.controller.walker import Walker, open_meter
 from pgrobot.tuning.messages import Results, Setup, Work
+from pgrobot.tuning.venues import VenueKind
+from pgrobot.tuning.venues.bridges import venue_name
 
 # With the time that a stop takes to arrive, this keeps within half a second.
 OPTIMIZER_SILENCE_S = 0.3
 
 
 class PhysicalStation:
+    venue: VenueKind = "robots"
     engine = ""
     silence_s = OPTIMIZER_SILENCE_S
 
@@ -33,16 +36,16 @@ class PhysicalStation:
 
     def set_up(self, setup: Setup) -> None:
         self.close()
-        assert setup.hardware is not None
+        hardware = setup.venue.hardware_settings
         with TemporaryDirectory(prefix="pgrobot-") as folder:
             robot = unbundle(setup.robot_files, Path(folder)).robot
-        check_suits(self.bridge, self.name, robot.spec, setup.hardware, setup.objective)
-        if self.bridge.simulated != (setup.on == "simulated robot"):
-            raise UserError(f"This run is on a {setup.on}, and {self.name} is not one.")
-        setup.hardware.check_keyboard(self._has_keyboard)
+        check_suits(self.bridge, self.name, robot.spec, hardware, setup.objective)
+        if venue_name(self.bridge) != setup.venue.name:
+            raise UserError(f"This run is on a {setup.venue.name}, and {self.name} is not one.")
+        hardware.check_keyboard(self._has_keyboard)
         check_attended(self.bridge, self.name, self._has_keyboard)
         self._compiler = TrotCompiler(robot, setup.ramp_s, within_limits=True)
-        meter = open_meter(setup.hardware, robot, self.name, self._keys)
+        meter = open_meter(hardware, robot, self.name, self._keys)
         self._walker = Walker(self._client, meter, self.bridge.endless_runway)
 
     def waiting(self) -> str:

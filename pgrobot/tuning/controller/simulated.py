@@ -12,9 +12,11 @@ from pgrobot.simulation.batch import silence_warnings
 from pgrobot.simulation.bundle import unbundle
 from pgrobot.simulation.simulator import Simulator, engine
 from pgrobot.tuning.messages import Results, Setup, Work
+from pgrobot.tuning.venues import VenueKind
 
 
 class SimulatedStation:
+    venue: VenueKind = "simulation"
     silence_s = math.inf
     bridge = None
 

@@ -16,6 +16,7 @@ from pgrobot.bridge.protocol import CUT_THE_POWER, Report
 from pgrobot.bridge.suitability import lane_of
 from pgrobot.bridge.watches import too_fast
 from pgrobot.errors import UserError
+from pgrobot.files import quoted
 from pgrobot.gait.compiled import Gait
 from pgrobot.gait.limits import halt_s
 from pgrobot.gait.player import heading_of
@@ -173,7 +174,7 @@ class Walker:
         if status.state in ("disarmed", "stopped", "fault"):
             self.is_stopped = True
             why = f" ({with_load(status.reason)})" if status.reason else ""
-            return f"it is {status.state}{why}. To go on: pgrobot arm {client.address}"
+            return f"it is {status.state}{why}. To go on: pgrobot arm {quoted(client.address)}"
         if status.owned and client.lease is None:
             return "another client has the robot"
         if trouble := self._health.overheating(status) or self._health.low_battery(status):

@@ -43,17 +43,16 @@ class Peer:
 class Dispatcher:
     """For simulation, where a lost trial is simply walked again under its own id."""
 
-    def __init__(self, socket: Socket, run: RunWriter, engine: str) -> None:
-        self._socket, self._run, self._engine = socket, run, engine
+    def __init__(self, socket: Socket, run: RunWriter) -> None:
+        self._socket, self._run, self._venue = socket, run, run.plan.venue
         plan = run.plan
         self._setup = Setup(
             run=secrets.token_hex(8),
-            on=plan.on,
+            venue=plan.venue,
             robot_files=run.robot_files(),
             ramp_s=plan.ramp_s,
             within_limits=plan.within_limits,
             objective=plan.objective,
-            hardware=plan.hardware,
         )
         self._peers: dict[bytes, Peer] = {}
         self._unfinished: dict[int, Order] = {}
@@ -143,7 +142,7 @@ class Dispatcher:
         results = [self._unmeasured.filled_in(order.request, result) for order, result in told]
         self._record(peer.ping.name, results, message.traces)
         peer.holding -= fresh.keys()
-        for order, result in told if self._run.plan.external_config else ():
+        for order, result in () if self._venue.has_model else told:
             if order.purpose == "start" and (lack := self._unmeasured.lack(result)):
                 raise UserError(
                     f"Your controller cannot serve this objective: {lack}. Make it report that "
@@ -151,8 +150,8 @@ class Dispatcher:
                 )
 
     def _on_ping(self, route: bytes, ping: Ping) -> None:
-        if ping.engine != self._engine:
-            return self._send(route, Finish(refusal=_mismatch(ping.engine, self._engine)))
+        if refusal := self._venue.refusal(ping.venue, ping.engine):
+            return self._send(route, Finish(refusal=refusal))
         now_s = time.monotonic()
         peer = self._peers.setdefault(route, Peer(route, ping, now_s, work_number=ping.done))
         peer.ping, peer.heard_s, peer.is_set_up = ping, now_s, ping.run == self._setup.run
@@ -178,18 +177,3 @@ class Dispatcher:
 
     def _send(self, route: bytes, message: Message) -> None:
         send(self._socket, route, message.encode())
-
-
-def _mismatch(theirs: str, ours: str) -> str:
-    if ours == messages.EXTERNAL_ENGINE:
-        return "This run tunes your own controller. Give the controller --config CONFIG."
-    if theirs == messages.EXTERNAL_ENGINE:
-        return "This run tunes a gait of pgrobot's. Start the controller without --config."
-    if not ours:
-        return "This run is on a robot. Give the controller --bridge ADDR."
-    if not theirs:
-        return "This run is in simulation, whose gaits could break a robot. Tune with --bridge."
-    return (
-        f"This controller has {theirs}, but the optimizer has {ours}. Their trials would differ, "
-        "so install the same versions on both."
-    )

@@ -46,7 +46,7 @@ class Experiment:
         if self._state.learner:
             self._learner.restore(self._state.learner)
         self._update: Update | None = None
-        self._drift = Drift(run.trials() if run.plan.hardware else ())
+        self._drift = Drift(run.trials() if run.plan.venue.drifts else ())
         self.summary: Summary | None = run.summary()
         self.figures: Measurement | None = None  # typical of the last round, falls left out
 
@@ -99,7 +99,7 @@ class Experiment:
             log.warning(
                 "The starting gait fell in %d of %d trials.", start.falls, len(start.scores)
             )
-        if self._plan.hardware:
+        if self._plan.venue.in_real_time:
             self._search.tell_start(start)
         self._search_or_select(start.speed_m_s)
 
@@ -107,7 +107,12 @@ class Experiment:
         plan = self._plan
         references = [trial for trial in trials if trial.purpose == "reference"]
         start_checked = bool(references) and references[-1].request.id == trials[-1].request.id
-        if plan.hardware and not walked and not start_checked and self._has_room_to_search(1):
+        if (
+            plan.venue.in_real_time
+            and not walked
+            and not start_checked
+            and self._has_room_to_search(1)
+        ):
             # Is it these gaits that cannot be measured, or any gait? The start will tell.
             return self._store([start_check(self._run, self._state.round)])
         robot_works = all(trial.result.outcome != "aborted" for trial in references)
@@ -117,7 +122,7 @@ class Experiment:
             self._update = Update(trials=self._run.asked(), recommended=recommended)
             self._change(best_score=max([self.best_score, *(max(t.scores) for t in walked)]))
         self._search_or_select(statistics.median([t.speed_m_s for t in walked] or [0.0]))
-        if plan.learns_feedback and not plan.hardware:
+        if plan.learns_feedback and plan.venue.is_repeatable:
             self._run.drop_traces([trial.request.id for trial in trials])  # they have served
         return None
 
@@ -127,7 +132,9 @@ class Experiment:
     def _after_confirm(self, trials: list[Trial], walked: list[Tally]) -> None:
         state, plan = self._state, self._plan
         if not walked or walked[0].refused or self._is_too_fast(walked[0]):
-            if walked and not plan.hardware:  # they can be simulated again, and swell the folder
+            if (
+                walked and plan.venue.is_repeatable
+            ):  # they can be simulated again, and swell the folder
                 self._run.drop_traces(walked[0].accepted_ids)
             return self._confirm(state.finalists[1:])
         if plan.confirm_push_m_s:
@@ -162,7 +169,7 @@ class Experiment:
 
     def _search_or_select(self, speed_m_s: float) -> None:
         plan, budget, learner = self._plan, self._plan.budget, self._learner
-        push_m_s = 0.0 if plan.hardware else plan.stage(learner.updates).push_m_s
+        push_m_s = plan.stage(learner.updates).push_m_s if plan.venue.draws_worlds else 0.0
         batch_trials = learner.batch_size * plan.traversals
         if learner.updates < budget.updates and self._has_room_to_search(batch_trials):
             course = plan.search_course(learner.updates, speed_m_s)
@@ -206,11 +213,11 @@ class Experiment:
                 "start under [parameters], or allow more trials."
             )
         self._change(result_round=result_round, unproven_round=unproven_round)
-        if plan.external_config:
+        if not plan.venue.has_model:
             return self._finish(None)
         result = tallies(self._run.trials(result_round), plan.objective, self._drift)[0]
         (gait,) = plan.compiler(self._run.robot_model.robot).compile([result.parameters])
-        if plan.hardware:  # a turn would leave the runway, and the limit is found by falling
+        if not plan.venue.can_test_turns:
             return self._finish(modelled_steer_rad_s(self._run.robot_model, gait))
         ladder = TurnLadder(max_turn_rad_s=gait.max_turn_rad_s, speed_m_s=result.speed_m_s)
         return self._turn(ladder, result.parameters)

@@ -6,22 +6,16 @@ from collections.abc import Mapping
 
 from pgrobot.bridge.link.sockets import Socket
 from pgrobot.trial.records import Request, Result
-from pgrobot.tuning.messages import EXTERNAL_ENGINE
 from pgrobot.tuning.optimizer.dispatch import Dispatcher, Peer
 from pgrobot.tuning.runlog.records import Order, Underway
 from pgrobot.tuning.runlog.writer import RunWriter
-
-REPEATS_OF_A_TRAVERSAL = 3
-REPEATS_OF_AN_OWN_SEARCH = 1
 
 log = logging.getLogger(__name__)
 
 
 class RobotDispatcher(Dispatcher):
     def __init__(self, socket: Socket, run: RunWriter) -> None:
-        super().__init__(socket, run, engine=EXTERNAL_ENGINE if run.plan.external_config else "")
-        assert run.plan.hardware is not None
-        self._hardware = run.plan.hardware
+        super().__init__(socket, run)
         self._underway = dict(run.underway().robots)
         self._teams: dict[int, str] = {}  # which robot has begun each team of this round
         self._repeats: Counter[tuple[int, int]] = Counter()
@@ -57,7 +51,7 @@ class RobotDispatcher(Dispatcher):
 
     def _references(self, name: str, upcoming: Order) -> list[Order]:
         """New orders for the starting gait, if this robot is due to walk it."""
-        every, directions = self._hardware.reference_every, self._hardware.directions
+        every, directions = self._venue.reference_interval, self._venue.directions
         if upcoming.purpose == "start" or self._since_reference.get(name, every) < every:
             return []
         if not self._has_room(upcoming, len(directions)):
@@ -107,9 +101,7 @@ class RobotDispatcher(Dispatcher):
         """The same trial under a new id, unless it keeps failing or the budget is spent."""
         traversal = order.slot, order.request.course.homeward
         self._repeats[traversal] += 1
-        # Where a user's controller fails on a gait twice, the gait is the likely cause.
-        searching = self._run.plan.external_config and order.purpose == "search"
-        most = REPEATS_OF_AN_OWN_SEARCH if searching else REPEATS_OF_A_TRAVERSAL
+        most = self._venue.retries(searching=order.purpose == "search")
         if self._repeats[traversal] > most or not self._has_room(order, 1):
             return []
         request = order.request.model_copy(update={"id": self._run.asked()})

@@ -1,18 +1,14 @@
 """Lays out a round's trials so that the gaits that are compared meet the same conditions."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from pgrobot.learn import Learner
 from pgrobot.stepwise.feedback import FeedbackLearner
-from pgrobot.trial.records import Course, Request, draw_worlds
+from pgrobot.trial.records import Course, Request, World, draw_worlds
 from pgrobot.tuning.runlog.reader import Run
 from pgrobot.tuning.runlog.records import Order, Purpose
-
-# Gaits that are compared go to one robot only if they are this few; else the others would idle.
-MOST_FOR_ONE_ROBOT = 2
 
 
 def lay_out(
@@ -29,39 +25,30 @@ def lay_out(
     """Each gait's traversals in turn. The worlds follow from the round, or from `worlds_seed`."""
     plan, first_id = run.plan, run.asked()
     together = learner.compared_together if purpose == "search" else len(gaits)
-    places = [(slot, traversal) for slot in range(len(gaits)) for traversal in range(traversals)]
-    if plan.hardware:
-        ways = plan.hardware.directions
-        together = together if together <= MOST_FOR_ONE_ROBOT else 1
-        teams = [slot // together * traversals + n // len(ways) for slot, n in places]
-        conditions: list[dict[str, Any]] = [
-            {"course": course.model_copy(update={"homeward": ways[n % len(ways)]})}
-            for _, n in places
-        ]
-    else:
-        teams = [slot // together * traversals + n for slot, n in places]
+
+    def worlds(count: int) -> list[World]:
         rng = np.random.default_rng([plan.seed, round, *filter(None, [worlds_seed])])
-        worlds = draw_worlds(run.robot_model.spec.worlds, max(teams) + 1, rng, push_m_s)
-        conditions = [{"course": course, "world": worlds[team]} for team in teams]
-    keep_trace = bool(plan.hardware) or purpose in ("start", "confirm")
+        return draw_worlds(run.robot_model.spec.worlds, count, rng, push_m_s)
+
+    placements = plan.venue.place(len(gaits), traversals, together, course, worlds)
+    keep_trace = not plan.venue.is_repeatable or purpose in ("start", "confirm")
     keep_trace |= purpose == "search" and plan.learns_feedback
     return [
         Order(
             round=round,
-            slot=slot,
-            team=team,
+            slot=place // traversals,
+            team=placement.team,
             purpose=purpose,
             request=Request(
                 id=first_id + place,
-                parameters=gaits[slot],
+                parameters=gaits[place // traversals],
                 keep_trace=keep_trace,
-                exploring=bool(plan.hardware) and purpose != "start",
-                **condition,
+                exploring=plan.venue.in_real_time and purpose != "start",
+                course=placement.course,
+                world=placement.world,
             ),
         )
-        for place, ((slot, _), team, condition) in enumerate(
-            zip(places, teams, conditions, strict=True)
-        )
+        for place, placement in enumerate(placements)
     ]
 
 
@@ -79,7 +66,11 @@ def lay_out_contest(
         run, learner, round, "confirm", [finalist], traversals, plan.confirm_course, 0.0, first_id
     )
     orders = [order.model_copy(update={"team": first_id + order.team}) for order in orders]
-    of_start = {"parameters": plan.start, "keep_trace": bool(plan.hardware), "exploring": False}
+    of_start = {
+        "parameters": plan.start,
+        "keep_trace": not plan.venue.is_repeatable,
+        "exploring": False,
+    }
     return (
         orders
         + [

@@ -17,7 +17,7 @@ from pgrobot.tuning.runlog.records import Trial
 
 class ParameterSearch:
     def __init__(self, run: Run) -> None:
-        robot = None if run.plan.external_config else run.robot_model.robot
+        robot = run.robot_model.robot if run.plan.venue.has_model else None
         self.learner, self.parameters = run.plan.new_learner(robot), run.plan.parameters
         self.learner.load_libraries()
 
@@ -51,7 +51,7 @@ class FeedbackSearch:
         self._run, plan = run, run.plan
         options = FeedbackOptions(**plan.learner_options)
         self.learner = FeedbackLearner(
-            plan.learner, options, learned_of(plan.start), plan.seed, plan.hardware is not None
+            plan.learner, options, learned_of(plan.start), plan.seed, plan.venue.in_real_time
         )
         self.learner.planned_updates = plan.budget.updates
         unbounded = Parameter(start=0, low=-MAX_WEIGHT, high=MAX_WEIGHT)
@@ -90,5 +90,5 @@ class FeedbackSearch:
             # A gait that never stays up has only the speed that it is meant to have.
             statistics.fmean(start.upright_m_s or [plan.objective.sign * commanded_m_s]),
             self.learner.options.fall_cost_s,
-            halt_s(commanded_m_s) if plan.hardware else 0.0,
+            halt_s(commanded_m_s) if plan.venue.in_real_time else 0.0,
         )

@@ -34,16 +34,14 @@ class Progress:
 
 
 def serve(run: RunWriter, socket: Socket, watch: Callable[[Progress], None]) -> Summary:
-    if run.origin.engine != engine() and not run.plan.hardware:
+    if run.origin.engine != engine() and run.plan.venue.is_repeatable:
         log.warning(
             "This run began on %s and goes on with %s, so it will not repeat exactly.",
             run.origin.engine,
             engine(),
         )
     experiment = Experiment(run)
-    dispatcher = (
-        RobotDispatcher(socket, run) if run.plan.hardware else Dispatcher(socket, run, engine())
-    )
+    dispatcher = (Dispatcher if run.plan.venue.is_repeatable else RobotDispatcher)(socket, run)
     workload = Workload(run.plan)
 
     def report() -> None:

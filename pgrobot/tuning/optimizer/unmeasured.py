@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterable
 
-from pgrobot.trial.objective import Objective
 from pgrobot.trial.records import Measurement, Request, Result
 from pgrobot.tuning.on_model import modelled_measurement
 from pgrobot.tuning.runlog.reader import Run
@@ -16,10 +15,8 @@ class UnmeasuredFigures:
 
     def __init__(self, run: Run) -> None:
         self._run, plan = run, run.plan
-        self._needs = plan.objective.needs if plan.hardware else {}
-        if plan.external_config and plan.objective.drift_weight == Objective().drift_weight:
-            del self._needs["sideways_m_s"]  # nobody asked for it; the summary says if it lacked
-        self._has_model = not plan.external_config
+        self._needs = plan.venue.figures_to_check(plan.objective)
+        self._has_model = plan.venue.has_model
         self._modelled: dict[tuple[float, ...], Measurement | None] = {}
         self._announced: set[str] = set()
         self._has_heard = False

@@ -40,9 +40,9 @@ def conclude(run: Run, state: Checkpoint, drift: Drift, steer_rad_s: float | Non
         trials=totals.trials,
         falls=totals.falls,
         aborts=totals.aborts,
-        on=plan.on,
-        simulated_s=totals.walked_s if plan.on.startswith("simulat") else 0.0,
-        robot_s=totals.walked_s if plan.hardware else 0.0,
+        on=plan.venue.name,
+        simulated_s=totals.walked_s if plan.venue.is_simulated else 0.0,
+        robot_s=totals.walked_s if plan.venue.in_real_time else 0.0,
         objective=plan.objective,
         start_speed_m_s=start_figures.speed_m_s if start_figures else 0.0,
         start_trials=len(start.scores),
@@ -87,7 +87,7 @@ def write_best(run: Run, summary: Summary) -> None:
 def _write_gait(
     run: Run, path: Path, parameters: dict[str, float], confirmation: Confirmation | None
 ) -> None:
-    if run.plan.external_config:
+    if not run.plan.venue.has_model:
         played = {key: p.played(parameters[key]) for key, p in run.plan.parameters.items()}
         own = OwnGait(parameters=played, confirmed=confirmation)
         return write_whole(path, own.model_dump_json(indent=2) + "\n")

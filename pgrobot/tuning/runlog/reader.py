@@ -114,7 +114,7 @@ class Run:
     def robot_model(self) -> "RobotModel":
         from pgrobot.simulation.model import RobotModel  # MuJoCo is slow to import
 
-        if self.plan.external_config:
+        if not self.plan.venue.has_model:
             raise UserError(
                 f"{self.folder} tuned your own controller, so it has no robot or joint data. "
                 "`trials`, `report` and `export --format csv` work on it."

@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from pgrobot.files import Record
-from pgrobot.gait.compiled import Venue
+from pgrobot.gait.compiled import VenueName
 from pgrobot.trial.objective import Objective
 from pgrobot.trial.records import Measurement, Request, Result
 from pgrobot.trial.turning import TurnLadder
@@ -138,7 +138,7 @@ class Summary(Record):
     trials: int
     falls: int
     aborts: int
-    on: Venue
+    on: VenueName
     simulated_s: float
     robot_s: float  # walked behind a bridge
     objective: Objective = Objective()

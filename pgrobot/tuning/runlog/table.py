@@ -28,7 +28,7 @@ def read_table(run: Run, objective: Objective | None = None) -> Table:
     objective = objective or run.plan.objective
     measured = [key for key in FIGURES if key != "speed_m_s"]
     measured += [COST_PREFIX + name for name in run.plan.objective.costs | objective.costs]
-    context = list((Condition if run.plan.hardware else World).model_fields)
+    context = list((World if run.plan.venue.draws_worlds else Condition).model_fields)
     course = {f"course_{key}": key for key in Course.model_fields}
     names = ["speed_m_s", "score", "walked_s", "finished_unix_s"]
     names += [*measured, *run.plan.parameters, *context, *course]
