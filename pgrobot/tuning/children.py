@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 
 
 class Children:
+    """Controller processes, replaced when they die and ended as the `with` block is left."""
+
     def __init__(self, arguments: Sequence[Sequence[str]]) -> None:
         """One `pgrobot controller` for each list of arguments."""
         self._arguments = arguments
@@ -28,7 +30,7 @@ class Children:
 
     def __exit__(self, *_: object) -> None:
         for process in self._processes:
-            _hang_up(process)
+            _close_input(process)
         for process in self._processes:
             try:
                 process.wait(EXIT_WAIT_S)
@@ -37,7 +39,7 @@ class Children:
                 process.wait()
 
     def revive(self, trials_done: int) -> None:
-        """Replace the dead, unless they keep dying with nothing done."""
+        """Restart those that have ended. Raises if one refused its work, or they keep dying."""
         if trials_done > self._trials:
             self._deaths, self._trials = 0, trials_done
         for place, process in enumerate(self._processes):
@@ -52,7 +54,7 @@ class Children:
                 log.warning(
                     "A controller ended with status %d. Starting another.", process.returncode
                 )
-                _hang_up(process)
+                _close_input(process)
                 self._processes[place] = self._start(self._arguments[place])
 
     def press(self, key: str) -> None:
@@ -69,6 +71,6 @@ class Children:
         )
 
 
-def _hang_up(process: subprocess.Popen[bytes]) -> None:
+def _close_input(process: subprocess.Popen[bytes]) -> None:
     assert process.stdin is not None
     process.stdin.close()

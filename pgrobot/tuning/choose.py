@@ -53,10 +53,10 @@ def best_within(run: Run, limits: GaitLimits) -> Gait:
     if not repeatable:
         return best_few[0]
     (start,) = compiler.compile([run.plan.start])
-    return _best_afresh(run, best_few + ([] if limits.broken_by(start) else [start]), limits)
+    return _best_on_retest(run, best_few + ([] if limits.broken_by(start) else [start]), limits)
 
 
-def _best_afresh(run: Run, gaits: list[Gait], limits: GaitLimits) -> Gait:
+def _best_on_retest(run: Run, gaits: list[Gait], limits: GaitLimits) -> Gait:
     """A search's short trial may have been towed or lucky, so each walks again from a stand."""
     silence_warnings()
     model, plan = run.robot_model, run.plan
@@ -65,10 +65,10 @@ def _best_afresh(run: Run, gaits: list[Gait], limits: GaitLimits) -> Gait:
     course = plan.confirm_course.model_copy(update={"measure_s": measure_s})
     walks = walk(model, [gait for gait in gaits for _ in worlds], worlds * len(gaits), course)
 
-    def merit(place: int) -> tuple[bool, int, float]:
+    def rank_key(place: int) -> tuple[bool, int, float]:
         results = [each.result for each in walks[place * WORLDS :][:WORLDS]]
         scores = [plan.objective.score(result) or 0.0 for result in results]
         slow_enough = all(abs(r.speed_m_s or 0.0) <= limits.body_speed_m_s for r in results)
         return slow_enough, sum(map(plan.objective.accepts, results)), sum(scores)
 
-    return gaits[max(range(len(gaits)), key=merit)]
+    return gaits[max(range(len(gaits)), key=rank_key)]

@@ -25,6 +25,8 @@ DOING = {
 
 
 class Display:
+    """A progress display. Use it in a `with` block."""
+
     def __init__(self) -> None:
         console = Console(stderr=True)
         self._live = None
@@ -46,6 +48,7 @@ class Display:
             self._live.stop()
 
     def show(self, progress: Progress) -> None:
+        """Take the latest progress, and redraw if it is time to."""
         now_s = time.monotonic()
         if self._began is None and progress.controllers:
             self._began = now_s, progress.share_done

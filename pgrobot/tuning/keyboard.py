@@ -17,7 +17,7 @@ from typing import Any
 from pgrobot.files import quoted
 from pgrobot.measure.keys import KEY_PRESSED, METER_KEYS, stop_robot
 
-LOOK_EVERY_S = 0.05
+POLL_EVERY_S = 0.05
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ class _Watcher(threading.Thread):
     def run(self) -> None:
         try:
             while not self.closing.is_set():
-                self._look()
+                self._poll()
         except (OSError, EOFError, termios.error):
             self._stop_all("the terminal has gone")
 
@@ -98,20 +98,20 @@ class _Watcher(threading.Thread):
         for address in self._bridges:
             log.warning("To stop the robot: pgrobot stop %s%s", quoted(address), option)
 
-    def _look(self) -> None:
+    def _poll(self) -> None:
         if not has_keyboard():
             if self._own_mode:
                 self._own_mode = None
                 self._stop_all("the run went into the background, where no key can stop it")
                 self.say_how_to_stop()
-            self.closing.wait(LOOK_EVERY_S)
+            self.closing.wait(POLL_EVERY_S)
         # A shell puts the terminal back in line mode whenever we are suspended, by any signal.
         elif self._own_mode is None or termios.tcgetattr(sys.stdin) != self._our_mode:
             self.hold_terminal()
-        elif select.select([sys.stdin], [], [], LOOK_EVERY_S)[0] and has_keyboard():
-            self._hear(os.read(sys.stdin.fileno(), 1024))
+        elif select.select([sys.stdin], [], [], POLL_EVERY_S)[0] and has_keyboard():
+            self._on_input(os.read(sys.stdin.fileno(), 1024))
 
-    def _hear(self, typed: bytes) -> None:
+    def _on_input(self, typed: bytes) -> None:
         assert self._own_mode is not None
         if not typed:
             raise EOFError
@@ -130,7 +130,7 @@ class _Watcher(threading.Thread):
         self.say_how_to_stop()
         with suppress(OSError):  # a terminal that does not control us suspends nobody
             os.killpg(os.tcgetpgrp(sys.stdin.fileno()), signal.SIGTSTP)
-        self.closing.wait(LOOK_EVERY_S)  # for the signal to arrive
+        self.closing.wait(POLL_EVERY_S)  # for the signal to arrive
 
     def _stop_all(self, reason: str) -> None:
         with ThreadPoolExecutor(len(self._bridges)) as pool:  # no robot waits for a dead one

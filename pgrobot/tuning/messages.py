@@ -21,11 +21,14 @@ log = logging.getLogger(__name__)
 
 
 class Message(Record):
+    """The base of every message."""
+
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     version: Literal[1] = 1
 
     def encode(self) -> bytes:
+        """The message as one JSON frame."""
         return self.model_dump_json().encode()
 
 
@@ -45,6 +48,8 @@ class Ping(Message):
 
 
 class Results(Message):
+    """Trials that a controller has finished."""
+
     type: Literal["results"] = "results"
     run: str = Field(max_length=64)
     results: list[Result]
@@ -60,12 +65,16 @@ class Failure(Message):
 
 
 class Pong(Message):
+    """The optimizer is alive. `echo_s` repeats the ping's `sent_s`."""
+
     type: Literal["pong"] = "pong"
     echo_s: float
     work: int  # the `Work` that this controller is taken to have
 
 
 class Setup(Message):
+    """What a controller needs before it can walk this run's trials."""
+
     type: Literal["setup"] = "setup"
     run: str  # new each time that an optimizer starts
     venue: AnyVenue
@@ -76,6 +85,8 @@ class Setup(Message):
 
 
 class Work(Message):
+    """Trials for a controller to walk. It replaces any work that the controller has."""
+
     type: Literal["work"] = "work"
     run: str
     number: int
@@ -85,6 +96,8 @@ class Work(Message):
 
 
 class Finish(Message):
+    """Tells a controller to leave, since the run is over or it is refused."""
+
     type: Literal["finish"] = "finish"
     refusal: str = ""  # why this controller may not take part
 
@@ -98,7 +111,7 @@ FROM_OPTIMIZER: TypeAdapter[Pong | Setup | Work | Finish] = TypeAdapter(
 
 
 def decode(kinds: TypeAdapter[Kind], frame: bytes) -> Kind | None:
-    """None for a malformed message, which is logged."""
+    """The message in a frame. None for a malformed one, which is logged."""
     try:
         return kinds.validate_json(frame)
     except ValidationError as error:

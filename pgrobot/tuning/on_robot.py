@@ -37,6 +37,7 @@ class CutShort(PgrobotError):
 
 
 def check_within(limits: GaitLimits, gait: Gait) -> None:
+    """Raise UserError, naming each limit that the gait breaks, if it breaks any."""
     if broken := limits.broken_by(gait):
         raise UserError(
             f"This gait breaks the robot's limits: {'; '.join(broken)}. `tune --from RUN` takes a "
@@ -116,7 +117,7 @@ def walk_on_robot(
 
 
 def beyond_steering(gait: Gait, turn_rad_s: float) -> str:
-    """A clause that says so, if the gait may not be steered at this rate."""
+    """Why the gait may not be steered at this rate, as a clause; empty if it may."""
     low_rad_s, high_rad_s = gait.steering_range_rad_s
     if low_rad_s <= turn_rad_s <= high_rad_s:
         return ""

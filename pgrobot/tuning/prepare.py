@@ -40,7 +40,7 @@ class RunOptions:
 
 
 def prepare(options: RunOptions) -> tuple[Plan, dict[str, bytes]]:
-    """The plan, and the robot's files."""
+    """A new run's plan, and its robot's files by name. Raises UserError for a bad request."""
     if external := load_external(options.config):
         return _prepare_external(*external, options), {}
     config, path = load_config(options.config)
@@ -101,6 +101,7 @@ def _prepare_external(config: ExternalConfig, path: Path, options: RunOptions) -
 
 
 def unused_folder(name: str) -> Path:
+    """The first of `runs/NAME`, `runs/NAME-2` and so on that does not exist."""
     names = (name if number == 1 else f"{name}-{number}" for number in count(1))
     return next(folder for each in names if not (folder := Path("runs", each)).exists())
 

@@ -1,4 +1,4 @@
-"""Makes an atlas from a run's model: a gait for each plausible robot, walked on them all."""
+"""Builds a learner's prior, the atlas: a gait for each plausible robot, scored on them all."""
 
 import logging
 import os
@@ -24,13 +24,19 @@ from pgrobot.tuning.optimizer.drift import Drift
 from pgrobot.tuning.runlog.reader import Run, digest
 
 WORLDS = 20
-SHARED_UPDATES, RUNG_UPDATES = 90, 10
+SHARED_UPDATES, SNAPSHOT_UPDATES = 90, 10
 # Wide steps would undo a start that has been tuned.
-FROM_AFAR = {"width": 0.12, "final_width": 0.025, "step": 3}
-FROM_A_RESULT = {"width": 0.06, "final_width": 0.025, "step": 2}
+UNTUNED_START_OPTIONS = {"width": 0.12, "final_width": 0.025, "step": 3}
+TUNED_START_OPTIONS = {"width": 0.06, "final_width": 0.025, "step": 2}
 SHOVE_FROUDE_SPEED = 0.08  # while it learns, so that the shared gait has a margin
-OWN = {"pairs": 4, "width": 0.03, "final_width": 0.015, "width_step": 0, "stretch_step": 0}
-OWN_UPDATES = 14
+PER_WORLD_OPTIONS = {
+    "pairs": 4,
+    "width": 0.03,
+    "final_width": 0.015,
+    "width_step": 0,
+    "stretch_step": 0,
+}
+PER_WORLD_UPDATES = 14
 SEARCH_S, TABLE_S = 1.6, 3.0  # measured in each trial
 EARLIER_GAITS = 20
 
@@ -38,7 +44,7 @@ log = logging.getLogger(__name__)
 
 
 def atlas_from(source: Run, plan: Plan, robot: Robot) -> Atlas:
-    """Gaits are compiled for `robot`, under its limits. Equal surveys are made only once."""
+    """The atlas for a plan, from the model of `source` under `robot`'s limits. It is cached."""
     asked = plan.model_dump_json(include={"parameters", "objective", "confirm_course", "ramp_s"})
     earlier = _earlier_trials(source, plan)
     facts = [version("pgrobot"), engine(), asked, repr(robot.spec), source.origin, earlier]
@@ -47,7 +53,7 @@ def atlas_from(source: Run, plan: Plan, robot: Robot) -> Atlas:
     with suppress(UserError):
         return read_json(path, Atlas)
     log.info("Simulating %d robots that this one might be. It takes about a minute.", WORLDS)
-    atlas = _Survey(source, plan, robot).atlas(earlier)
+    atlas = _AtlasBuilder(source, plan, robot).atlas(earlier)
     with suppress(UserError), writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         write_whole(path, atlas.model_dump_json())
@@ -70,7 +76,7 @@ def _earlier_trials(source: Run, plan: Plan) -> dict[tuple[float, ...], float]:
     return dict(sorted(means.items(), key=lambda item: -item[1])[:EARLIER_GAITS])
 
 
-class _Survey:
+class _AtlasBuilder:
     def __init__(self, source: Run, plan: Plan, robot: Robot) -> None:
         silence_warnings()
         self._model, self._plan, self._compiler = source.robot_model, plan, plan.compiler(robot)
@@ -78,12 +84,12 @@ class _Survey:
         self._push_m_s = SHOVE_FROUDE_SPEED * robot.leg_length_m / robot.time_scale_s
         summary = source.summary()
         tuned = summary and summary.parameters["stride_m"] == plan.start["stride_m"]
-        self._steps = FROM_A_RESULT if tuned else FROM_AFAR
+        self._steps = TUNED_START_OPTIONS if tuned else UNTUNED_START_OPTIONS
 
     def atlas(self, earlier: dict[tuple[float, ...], float]) -> Atlas:
-        rungs, shared = self._for_all()
-        gaits = np.vstack([rungs, self._for_each(shared), *earlier])
-        scores, fell = self._everywhere(gaits)
+        snapshots, shared = self._tune_for_all()
+        gaits = np.vstack([snapshots, self._tune_for_each(shared), *earlier])
+        scores, fell = self._score_in_all_worlds(gaits)
         return Atlas(
             gaits=gaits.tolist(),
             scores=scores.round(4).tolist(),
@@ -91,42 +97,44 @@ class _Survey:
             earlier_scores=list(earlier.values()),
         )
 
-    def _for_all(self) -> tuple[Floats, Learner]:
+    def _tune_for_all(self) -> tuple[Floats, Learner]:
         """Gaits on the way from the start to one that suits all the robots, and its learner."""
         bounds, rng = columns(self._plan.parameters), np.random.default_rng(0)
-        learner, rungs = make_learner("gaussian-full", *bounds, 0, **self._steps), [bounds[0]]
+        learner, snapshots = make_learner("gaussian-full", *bounds, 0, **self._steps), [bounds[0]]
         learner.planned_updates, together = SHARED_UPDATES, learner.compared_together
         for update in range(1, SHARED_UPDATES + 1):
             places = rng.choice(WORLDS, learner.batch_size // together, replace=False)
             asked = learner.ask()
             shoves = {"push_m_s": self._push_m_s, "noise_seed": update}
             learner.tell(asked, *self._walk(asked, places.repeat(together), SEARCH_S, shoves))
-            if update % RUNG_UPDATES == 0:
-                rungs.append(learner.recommend())
-        return np.array(rungs), learner
+            if update % SNAPSHOT_UPDATES == 0:
+                snapshots.append(learner.recommend())
+        return np.array(snapshots), learner
 
-    def _for_each(self, shared: Learner) -> Floats:
+    def _tune_for_each(self, shared: Learner) -> Floats:
         """Each robot goes on alone from the shared gait. Two of its gaits are kept."""
         learners, found = [], []
         for world in range(WORLDS):
-            learner = make_learner("gaussian-full", *columns(self._plan.parameters), world, **OWN)
+            learner = make_learner(
+                "gaussian-full", *columns(self._plan.parameters), world, **PER_WORLD_OPTIONS
+            )
             learner.restore(shared.state() | {"updates": 0, "rng": learner.state()["rng"]})
-            learner.planned_updates = OWN_UPDATES
+            learner.planned_updates = PER_WORLD_UPDATES
             learners.append(learner)
-        for update in range(1, OWN_UPDATES + 1):
+        for update in range(1, PER_WORLD_UPDATES + 1):
             asked = np.array([learner.ask() for learner in learners])
-            told = self._walk(
+            outcomes = self._walk(
                 np.vstack(list(asked)), np.arange(WORLDS).repeat(asked.shape[1]), SEARCH_S, {}
             )
-            for learner, *news in zip(
-                learners, asked, *(each.reshape(WORLDS, -1) for each in told), strict=True
+            for learner, *batch in zip(
+                learners, asked, *(each.reshape(WORLDS, -1) for each in outcomes), strict=True
             ):
-                learner.tell(*news)
-            if update in (OWN_UPDATES // 2, OWN_UPDATES):
+                learner.tell(*batch)
+            if update in (PER_WORLD_UPDATES // 2, PER_WORLD_UPDATES):
                 found += [learner.recommend() for learner in learners]
         return np.array(found)
 
-    def _everywhere(self, gaits: Floats) -> tuple[Floats, Flags]:
+    def _score_in_all_worlds(self, gaits: Floats) -> tuple[Floats, Flags]:
         places = np.tile(np.arange(WORLDS), len(gaits))
         scores, fell = self._walk(gaits.repeat(WORLDS, axis=0), places, TABLE_S, {})
         return scores.reshape(-1, WORLDS), fell.reshape(-1, WORLDS)

@@ -1,4 +1,4 @@
-"""The main job, from Python."""
+"""`tune` and `resume`: they start an optimizer and its controllers, and see a run to its end."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -39,7 +39,7 @@ class Tuned(Summary):
 
 @dataclass(frozen=True)
 class _Processes:
-    """Who walks the trials."""
+    """The arguments that say which controllers walk the trials."""
 
     controllers: int | None
     threads: int | None
@@ -83,7 +83,31 @@ def tune(
     keys: Path | None = None,
     quiet: bool = False,
 ) -> Tuned:
-    """Do what `pgrobot tune` does. With `bind`, wait there for controllers and start none."""
+    """Tune a gait, as `pgrobot tune` does, and return when the run has ended.
+
+    Args:
+        config: The name of a bundled config, or the path of a TOML file.
+        out: The folder for the run. By default, an unused one under `runs/`.
+        seed: Replaces the config's. In simulation, one seed always gives the same result.
+        trials: The most trials to walk, in place of the config's.
+        learner: The name of a learner, in place of the config's.
+        start_from: A run folder or a gait file whose gait is the start.
+        within_limits: Keep every gait to the robot's hardware limits, as a run on robots does.
+        bridges: The addresses of armed robots to walk the trials on, instead of simulating.
+        controllers: How many simulating processes to start, 1 to 64. The default suits the cores.
+        threads: Of each such process, 1 to 1024. By default they share the cores.
+        cluster: The address of a Dask scheduler, to simulate there instead.
+        bind: An address at which to wait for controllers that you start. None is started here.
+        keys: The folder of keys for links to other machines. By default, your own.
+        quiet: Show no progress.
+
+    Returns:
+        The run's summary, with its folder as `run` and the path of `best.json` as `gait`.
+
+    Raises:
+        UserError: The config or an argument is not valid, or a robot is not ready.
+        PgrobotError: The start could not be measured, no gait held up, or controllers keep dying.
+    """
     processes = _Processes(controllers, threads, cluster, bind, bridges, keys, quiet)
     overrides: dict[str, object] = {"seed": seed, "trials": trials, "learner": learner}
     overrides |= {"controllers": controllers, "within_limits": within_limits or None}
@@ -114,7 +138,25 @@ def resume(
     keys: Path | None = None,
     quiet: bool = False,
 ) -> Tuned:
-    """Go on with a run from wherever it stopped; by default through the same bridges."""
+    """Go on with a run from wherever it stopped. A finished run just gives its result.
+
+    Args:
+        run: The run's folder.
+        bridges: The addresses of its robots. By default, those that it began with.
+        controllers: How many simulating processes to start, 1 to 64. The default suits the cores.
+        threads: Of each such process, 1 to 1024. By default they share the cores.
+        cluster: The address of a Dask scheduler, to simulate there instead.
+        bind: An address at which to wait for controllers that you start. None is started here.
+        keys: The folder of keys for links to other machines. By default, your own.
+        quiet: Show no progress.
+
+    Returns:
+        The run's summary, with its folder as `run` and the path of `best.json` as `gait`.
+
+    Raises:
+        UserError: The run is damaged or in use, an argument is not valid, or a robot is not ready.
+        PgrobotError: The start could not be measured, no gait held up, or controllers keep dying.
+    """
     processes = _Processes(controllers, threads, cluster, bind, bridges, keys, quiet)
     with _resumable(Path(run)), RunWriter(run) as opened:
         if summary := opened.summary():

@@ -13,6 +13,8 @@ FEWEST_TURN_TRIALS = 2
 
 
 class Budget(Record):
+    """How many trials each phase of a run may walk."""
+
     trials: int  # the cap on all traversals
     start_trials: int
     updates: int
@@ -52,10 +54,15 @@ def share_out(
     references: float,
     turns: bool = False,
 ) -> Budget:
-    """`trials` is the cap; without one there is room for `updates` and every check in full.
+    """Divide a run's trials between its phases.
 
-    `references` is how many reference trials a robot walks for each other trial. With `turns`,
-    trials are set aside to confirm turning.
+    Args:
+        confirm: The checks that the config asks for. A small budget scales them down.
+        update_trials: The trials in one update of the learner.
+        trials: The cap. Without one there is room for `updates` and every check in full.
+        updates: How many the search makes, if there is no cap.
+        references: How many reference trials a robot walks for each other trial.
+        turns: Whether to set trials aside to confirm turning.
     """
     start = min(confirm.start_trials, confirm.trials)
     attempts = min(CONFIRM_ATTEMPTS, confirm.finalists)

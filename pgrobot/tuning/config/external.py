@@ -40,6 +40,8 @@ Name = Annotated[
 
 
 class OwnParameter(Settings, Parameter):
+    """One entry of `[parameters]`: its start and bounds, in the user's own units."""
+
     frozen: bool = False
 
     @model_validator(mode="after")
@@ -71,7 +73,7 @@ class External(Settings):
 
 
 class ExternalConfig(Settings):
-    """It may drive a real robot, so its defaults are those of a run with `--bridge`."""
+    """A config with `[external]`. It may drive a real robot, so it has a robot run's defaults."""
 
     external: External
     parameters: dict[Name, OwnParameter] = Field(min_length=1, max_length=200)
@@ -95,13 +97,14 @@ class OwnGait(Record):
 
 
 def load_external(config: str | Path) -> tuple[ExternalConfig, Path] | None:
-    """None for a config of one of our own gaits."""
+    """The config and its real path; None if it has no `[external]` table."""
     path = find(config, bundled_configs(), "config")
     table = {} if path.is_dir() else read_table(path)
     return (validate(ExternalConfig, table, path), path.resolve()) if "external" in table else None
 
 
 def external_plan(config: ExternalConfig, path: Path, start_from: Path | None) -> Plan:
+    """The plan for the config at `path`. `start_from` is an earlier run or its `best.json`."""
     starts = {}
     if start_from is not None:
         gait_path = start_from / BEST_FILE if start_from.is_dir() else start_from

@@ -18,6 +18,8 @@ TRIALS_TO_CHOOSE_BY = 4  # fewer cannot tell finalists apart
 
 
 class ParameterChange(Settings):
+    """One entry of `[parameters]`. What it leaves out keeps the robot's default."""
+
     start: float | None = None
     low: float | None = None
     high: float | None = None
@@ -41,6 +43,8 @@ class Stage(Settings):
 
 
 class Search(Settings):
+    """The `[search]` table."""
+
     updates: int | None = Field(None, ge=0, le=MAX_TRIALS)  # in place of `trials`
     traversals: int = Field(1, ge=1, le=100)  # of each gait
     further: tuple[str, ...] = ()  # parameters to add, which a robot has too few trials for
@@ -48,6 +52,8 @@ class Search(Settings):
 
 
 class Confirm(Settings):
+    """The `[confirm]` table: the trials that measure the start and test the finalists."""
+
     start_trials: int = Field(8, ge=1, le=1000)  # at most `trials`
     finalists: int = Field(6, ge=1, le=32)
     finalist_trials: int = Field(16, ge=0, le=1000)
@@ -58,7 +64,7 @@ class Confirm(Settings):
     push_trials: int = Field(96, ge=2, le=1000)  # of each of the two
 
     def shortened(self, share: float) -> "Confirm":
-        """For a run cut to that share. Else these long trials would be most of its time."""
+        """Fewer trials, for a run cut to that share, of which these would else be most."""
         fewest = {"start_trials": 2, "finalists": 4, "finalist_trials": 0, "trials": 8}
         counts = {key: getattr(self, key) for key in fewest}
         cut = {key: min(n, max(fewest[key], round(share * n))) for key, n in counts.items()}
@@ -68,6 +74,8 @@ class Confirm(Settings):
 
 
 class Config(Settings):
+    """A whole config file. docs/config.md describes each key."""
+
     robot: str  # a bundled name, or a path from the config's folder
     seed: int = Field(0, ge=0, lt=2**63)
     trials: int | None = Field(None, ge=2, le=MAX_TRIALS)
@@ -113,6 +121,7 @@ class Config(Settings):
 
 
 def bundled_configs() -> dict[str, Path]:
+    """The paths of the configs that come with pgrobot, by name."""
     return {path.stem: path for path in (DATA / "configs").glob("*.toml")}
 
 

@@ -15,18 +15,21 @@ Tables = Mapping[str, dict[str, Any]]
 
 
 def learns_feedback(name: str) -> bool:
+    """Whether that learner learns feedback, not parameters. Raises UserError if unknown."""
     if name not in LEARNERS and name not in ESTIMATORS:
         raise UserError(f"There is no learner '{name}'. {suggest(name, [*LEARNERS, *ESTIMATORS])}")
     return name in ESTIMATORS
 
 
 def options_class(table: str) -> type[Settings]:
+    """The model that validates `[learners.TABLE]`."""
     if table == SHARED_TABLE or learns_feedback(table):
         return FeedbackOptions
     return LEARNERS[table].Options
 
 
 def feedback_options(name: str, tables: Tables) -> FeedbackOptions:
+    """A feedback learner's options: its own table, over the shared one."""
     return FeedbackOptions(**tables.get(SHARED_TABLE, {}) | tables.get(name, {}))
 
 

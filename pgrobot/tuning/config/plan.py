@@ -42,6 +42,8 @@ SIMULATION = Simulation()
 
 
 class Plan(Record):
+    """All that defines a run, with every default filled in."""
+
     name: str  # of the config
     robot: str
     seed: int
@@ -81,16 +83,20 @@ class Plan(Record):
     # END OLD
     @property
     def start(self) -> dict[str, float]:
+        """The starting gait's parameters."""
         return {name: parameter.start for name, parameter in self.parameters.items()}
 
     @property
     def learns_feedback(self) -> bool:
+        """Whether the run learns feedback on a fixed gait, rather than the gait's parameters."""
         return learns_feedback(self.learner)
 
     def compiler(self, robot: Robot) -> TrotCompiler:
+        """What turns this run's parameters into gaits for the robot."""
         return TrotCompiler(robot, self.ramp_s, self.within_limits, self.objective.turn_rad_s)
 
     def insight(self, robot: Robot) -> Insight:
+        """Predicts a gait's score, and features of it, from the robot's geometry alone."""
         geometry = GaitInsight(robot, self.compiler(robot), self.start)
 
         def scores_and_traits(gaits: Floats) -> tuple[Floats, Floats]:
@@ -100,7 +106,7 @@ class Plan(Record):
         return scores_and_traits
 
     def new_learner(self, robot: Robot | None) -> Learner:
-        """A user's own controller has no `robot`."""
+        """The run's learner before any update. `robot` is None where the venue has no model."""
         bounds = columns(self.parameters)
         learner = make_learner(self.learner, *bounds, self.seed, **self.learner_options)
         if self.atlas:
@@ -111,6 +117,7 @@ class Plan(Record):
         return learner
 
     def stage(self, update: int) -> Stage:
+        """The stage of the search in which that update falls, counting from 0."""
         ends = list(accumulate(stage.share for stage in self.stages))
         least_ends = accumulate(stage.least_updates for stage in self.stages)
         reached = ends[-1] * (update + 1) / max(self.budget.updates, update + 1)
@@ -121,6 +128,7 @@ class Plan(Record):
         )
 
     def search_course(self, update: int, speed_m_s: float = 0.0) -> Course:
+        """The course for that update's trials. A towed stage tows up to `speed_m_s`."""
         if not self.venue.draws_worlds:
             return self.confirm_course
         stage = self.stage(update)
@@ -134,7 +142,7 @@ class Plan(Record):
 
 
 def long_course(robot: Robot, ramp_s: float, measure_s: float, turn_rad_s: float = 0.0) -> Course:
-    """On fine physics, with time after the ramp for the speed to settle."""
+    """A course on fine physics, with time after the ramp for the speed to settle."""
     return Course(
         run_up_s=round(1.6 * ramp_s, 3),
         measure_s=measure_s,
@@ -150,6 +158,18 @@ def make_plan(
     start_from: Gait | None,
     venue: AnyVenue = SIMULATION,
 ) -> Plan:
+    """Resolve a config into a plan.
+
+    Args:
+        config: For a run on robots, the result of `Config.on_hardware`.
+        name: What the run is called.
+        robot: Gives the defaults, and the limits.
+        start_from: A gait whose parameters replace the config's start.
+        venue: Where the trials run.
+
+    Raises:
+        UserError: A parameter, a stage or the budget does not suit the robot.
+    """
     config.objective.check_costs_exist()
     ramp_s = config.ramp_s or (start_from.ramp_s if start_from else default_ramp_s(robot))
     fixed = learns_feedback(config.learner)

@@ -17,6 +17,8 @@ def _steps(course: Course) -> float:
 
 
 class Workload:
+    """The physics steps that a plan is expected to take, trial by trial."""
+
     def __init__(self, plan: Plan) -> None:
         budget = plan.budget
         search = max(0, budget.trials - budget.start_trials - budget.closing_trials)
@@ -40,6 +42,6 @@ class Workload:
         return float(np.interp(trials, self._trials, self._steps / self._steps[-1]))
 
     def controllers(self, cores: int) -> int:
-        """A controller's other threads idle while it runs Python, so processes do better."""
+        """How many processes to use. They beat threads, which idle while Python runs."""
         worth_it = self._round_steps > STEPS_WORTH_A_PROCESS
         return math.gcd(cores, MOST_CONTROLLERS) if worth_it else 1

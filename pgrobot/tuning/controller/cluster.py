@@ -9,6 +9,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
+from typing_extensions import override
 
 from pgrobot.errors import UserError, install_advice
 from pgrobot.tuning.controller.simulated import SimulatedStation
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 
 
 def connect_cluster(address: str) -> Any:
+    """A Dask client. Raises UserError if Dask is missing or no scheduler answers."""
     try:
         from distributed import Client
         from distributed.comm import get_address_host_port
@@ -76,11 +78,13 @@ class ClusterStation(SimulatedStation):
         self.name, self._client = address, connect_cluster(address)
         self._threads_by_worker: dict[str, int] = {}
 
+    @override
     def set_up(self, setup: Setup) -> None:
         # A task, not scattered data, so that it outlives the workers that hold it.
         with self._cluster_errors():
             self._setup = self._client.submit(bytes, setup.encode())
 
+    @override
     def waiting(self) -> str:
         with self._cluster_errors():
             had_some, self._threads_by_worker = self._threads_by_worker, self._client.nthreads()
@@ -88,9 +92,11 @@ class ClusterStation(SimulatedStation):
             log.warning("The cluster has lost its last worker. The run waits for another.")
         return "" if self._threads_by_worker else "the cluster has no worker"
 
+    @override
     def close(self) -> None:
         self._client.close()
 
+    @override
     def walk(self, work: Work, check_in: Callable[[], None]) -> Iterator[Results]:
         from dask.task_spec import Task
 

@@ -27,7 +27,7 @@ OPTIMIZER_SILENCE_S = 2.0
 CHECK_IN_S = 0.02
 
 
-class Told(Settings):
+class ReportedTrial(Settings):
     """What the user's code says of a trial, beside the keys of a `Measurement`."""
 
     fell: bool = False
@@ -39,6 +39,8 @@ class Told(Settings):
 
 
 class ExternalStation:
+    """Walks each trial with the `[external]` table of a config, in a process of its own."""
+
     venue: VenueKind = "own controller"
     engine = ""
     silence_s = OPTIMIZER_SILENCE_S
@@ -54,22 +56,26 @@ class ExternalStation:
         self._failures = 0
 
     def set_up(self, setup: Setup) -> None:
+        """Do nothing: all that it needs is in its own config."""
         pass
 
     def waiting(self) -> str:
+        """Empty, since it can always take work."""
         return ""
 
     def press(self, key: str) -> None:
+        """Ignore the key."""
         pass
 
     def walk(self, work: Work, check_in: Callable[[], None]) -> Iterator[Results]:
+        """Yield each trial's result. Raises UserError if the starting gait keeps failing."""
         for request in work.requests:
             while not is_confirmed(check_in):  # a learner may have kept the optimizer busy
                 time.sleep(CHECK_IN_S)
             began_s = time.monotonic()
             try:
-                told = self._ask(self._played(request), check_in)
-                result = _result(request.id, told, round(time.monotonic() - began_s, 3))
+                answer = self._ask(self._played(request), check_in)
+                result = _result(request.id, answer, round(time.monotonic() - began_s, 3))
                 self._failures = 0
             except Abort as abort:
                 result = Result(
@@ -85,6 +91,7 @@ class ExternalStation:
             yield Results(run=work.run, results=[result])
 
     def close(self) -> None:
+        """End the user's process, and wait for it."""
         if self._host is not None:
             host, self._host = self._host, None
             with host:  # closes its input, and waits
@@ -128,7 +135,7 @@ class ExternalStation:
             )
         if "error" in answer:
             raise Abort(answer["error"])
-        return answer["told"]
+        return answer["result"]
 
 
 def _result(trial_id: int, answer: Any, took_s: float) -> Result:
@@ -138,15 +145,17 @@ def _result(trial_id: int, answer: Any, took_s: float) -> Result:
         raise Abort(f"it gave {answer!r:.200}, which is neither a speed nor a table of figures")
     figures = {key: answer.pop(key) for key in Measurement.model_fields if key in answer}
     try:
-        told = Told.model_validate(answer)
-        measured = None if told.fell or told.aborted else Measurement.model_validate(figures)
+        reported = ReportedTrial.model_validate(answer)
+        measured = (
+            None if reported.fell or reported.aborted else Measurement.model_validate(figures)
+        )
     except ValidationError as error:
         raise Abort(f"its result is not valid: {describe(error)}") from None
     return Result(
         id=trial_id,
-        outcome="completed" if measured else "aborted" if told.aborted else "fell",
-        reason="" if measured else told.aborted or "it fell over",
-        walked_s=took_s if told.walked_s is None else told.walked_s,
+        outcome="completed" if measured else "aborted" if reported.aborted else "fell",
+        reason="" if measured else reported.aborted or "it fell over",
+        walked_s=took_s if reported.walked_s is None else reported.walked_s,
         measurement=measured,
-        condition=Condition(**told.model_dump(include=set(Condition.model_fields))),
+        condition=Condition(**reported.model_dump(include=set(Condition.model_fields))),
     )

@@ -74,7 +74,7 @@ def _watch(lines: "queue.SimpleQueue[str]", descriptor: int) -> None:
 
 def _answer(walk: Callable[[], Any]) -> str:
     try:
-        return json.dumps({"told": walk()}, default=lambda value: value.item())  # NumPy's numbers
+        return json.dumps({"result": walk()}, default=lambda value: value.item())  # NumPy's numbers
     except (Exception, SystemExit) as error:
         if not isinstance(error, TrialError | OSError):
             traceback.print_exc()
@@ -95,6 +95,7 @@ def _lock(config: BinaryIO) -> bool:
 
 
 def main() -> None:
+    """Serve trials. The arguments are the config's path, and its `[external]` table as JSON."""
     config, external = Path(sys.argv[1]), json.loads(sys.argv[2])
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # The user's code may print, and read, without meeting our two pipes.

@@ -33,9 +33,11 @@ class Station(Protocol):
     silence_s: float  # how long it may walk with no word from the optimizer
 
     @property
-    def bridge(self) -> Description | None: ...
+    def bridge(self) -> Description | None:
+        """The description of its robot's bridge, if it has one."""
 
-    def set_up(self, setup: Setup) -> None: ...
+    def set_up(self, setup: Setup) -> None:
+        """Prepare for a run. Raises UserError if it cannot take part."""
 
     def waiting(self) -> str:
         """Why it cannot take work now, if so. Called often while it has none."""
@@ -46,7 +48,8 @@ class Station(Protocol):
     def walk(self, work: Work, check_in: Callable[[], None]) -> Iterator[Results]:
         """Call `check_in` often; it raises `Abort` when the work is no longer wanted."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Let go of the robot, or of whatever else it holds."""
 
 
 class Controller:
@@ -72,7 +75,8 @@ class Controller:
         self.trials = 0
 
     def serve(self) -> None:
-        self._bell, self._ringer = os.pipe()
+        """Return when the run ends. Raises PgrobotError if refused, or if the optimizer is gone."""
+        self._wakeup_read_fd, self._wakeup_write_fd = os.pipe()
         walker = threading.Thread(target=self._walk_jobs, args=[self._ping], name="walker")
         walker.start()
         try:
@@ -80,12 +84,12 @@ class Controller:
         finally:
             self._assign(None)
             walker.join()
-            os.close(self._bell)
-            os.close(self._ringer)
+            os.close(self._wakeup_read_fd)
+            os.close(self._wakeup_write_fd)
 
     def _talk(self) -> None:
         poller = zmq.Poller()
-        for source in (self._socket, self._bell, self._parent_fd):
+        for source in (self._socket, self._wakeup_read_fd, self._parent_fd):
             if source is not None:
                 poller.register(source, zmq.POLLIN)
         patience_s = OPTIMIZER_GONE_S if self._parent_fd is None else math.inf
@@ -106,9 +110,9 @@ class Controller:
                     return
                 if message is not None:
                     give_up_s = now_s + patience_s
-                    self._hear(message)
-            if self._bell in ready:
-                os.read(self._bell, 4096)
+                    self._on_message(message)
+            if self._wakeup_read_fd in ready:
+                os.read(self._wakeup_read_fd, 4096)
                 self._forward()
             if now_s > give_up_s:
                 raise PgrobotError(
@@ -118,7 +122,7 @@ class Controller:
                 self._send_ping()
                 next_ping_s = now_s + messages.PING_S
 
-    def _hear(self, message: Pong | Setup | Work) -> None:
+    def _on_message(self, message: Pong | Setup | Work) -> None:
         # The echo is of our own clock, so a message that waited in a queue proves nothing.
         if isinstance(message, Work) or (
             isinstance(message, Pong)
@@ -157,14 +161,14 @@ class Controller:
         try:
             with closing(self._station) as station:
                 while True:
-                    news: dict[str, object] = {}
+                    changes: dict[str, object] = {}
                     with suppress(queue.Empty):
                         if (job := self._jobs.get(timeout=IDLE_S)) is None:
                             return
-                        news = self._do(job)
+                        changes = self._do(job)
                     before, state = (
                         state,
-                        state.model_copy(update=news | {"waiting": station.waiting()[:1000]}),
+                        state.model_copy(update=changes | {"waiting": station.waiting()[:1000]}),
                     )
                     if state != before:
                         self._post(state)
@@ -191,4 +195,4 @@ class Controller:
 
     def _post(self, item: Message | Exception) -> None:
         self._outbox.put(item)
-        os.write(self._ringer, b".")
+        os.write(self._wakeup_write_fd, b".")

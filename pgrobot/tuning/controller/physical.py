@@ -24,6 +24,8 @@ OPTIMIZER_SILENCE_S = 0.3
 
 
 class PhysicalStation:
+    """Walks one trial at a time on the robot at `address`."""
+
     venue: VenueKind = "robots"
     engine = ""
     silence_s = OPTIMIZER_SILENCE_S
@@ -35,6 +37,7 @@ class PhysicalStation:
         self._walker: Walker | None = None
 
     def set_up(self, setup: Setup) -> None:
+        """Open the meter. Raises UserError if this robot does not suit the run."""
         self.close()
         hardware = setup.venue.hardware_settings
         with TemporaryDirectory(prefix="pgrobot-") as folder:
@@ -49,14 +52,17 @@ class PhysicalStation:
         self._walker = Walker(self._client, meter, self.bridge.endless_runway)
 
     def waiting(self) -> str:
+        """What stands in the way of the next walk, if anything."""
         return self._walker.waiting() if self._walker else ""
 
     def press(self, key: str) -> None:
+        """Give the key to the meter, or stop the robot if the meter does not want it."""
         walker = self._walker
         if not (walker.meter.takes(key) if walker else key == ENTER):
             stop_robot(self.name, self._keys, KEY_PRESSED)
 
     def walk(self, work: Work, check_in: Callable[[], None]) -> Iterator[Results]:
+        """Yield each trial's result and trace, waiting before each until the robot is ready."""
         assert self._walker is not None
         for request in work.requests:
             (gait,) = self._compiler.compile([request.parameters])
@@ -74,6 +80,7 @@ class PhysicalStation:
             )
 
     def close(self) -> None:
+        """Release the robot, and close the meter and the link."""
         if self._walker:
             self._walker.close()
         self._walker = None

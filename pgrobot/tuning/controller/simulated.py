@@ -16,6 +16,8 @@ from pgrobot.tuning.venues import VenueKind
 
 
 class SimulatedStation:
+    """Simulates trials in batches on so many threads; 0 uses every core."""
+
     venue: VenueKind = "simulation"
     silence_s = math.inf
     bridge = None
@@ -27,6 +29,7 @@ class SimulatedStation:
         silence_warnings()
 
     def set_up(self, setup: Setup) -> None:
+        """Load the run's robot."""
         with TemporaryDirectory(prefix="pgrobot-") as folder:
             robot_model = unbundle(setup.robot_files, Path(folder))
         compiler = TrotCompiler(robot_model.robot, setup.ramp_s, setup.within_limits)
@@ -34,15 +37,19 @@ class SimulatedStation:
         self._objective = setup.objective
 
     def waiting(self) -> str:
+        """Empty, since it can always take work."""
         return ""
 
     def press(self, key: str) -> None:
+        """Ignore the key."""
         pass
 
     def close(self) -> None:
+        """Do nothing: it holds only memory."""
         pass
 
     def walk(self, work: Work, check_in: Callable[[], None]) -> Iterator[Results]:
+        """Yield each batch's results, with the traces that were asked for or set a record."""
         wanted = {request.id for request in work.requests if request.keep_trace}
         for walks in self._simulator.batches(work.requests, check_in):
             scores = {each.result.id: self._objective.score(each.result) or 0.0 for each in walks}

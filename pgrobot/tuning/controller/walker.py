@@ -41,6 +41,7 @@ log = logging.getLogger(__name__)
 
 
 def open_meter(hardware: Hardware, robot: Robot, address: str, keys: Path | None) -> Meter:
+    """The meter that `[hardware]` names, for the robot at `address`."""
     if not hardware.shuttles:
         return (TapeMeter if hardware.meter == "tape" else Meter)(hardware, robot)
     lane, runway_m = lane_of(hardware, address), hardware.runway_m or 0.0
@@ -53,18 +54,21 @@ def open_meter(hardware: Hardware, robot: Robot, address: str, keys: Path | None
     return Shuttle(hardware, robot, StreamPoses(lane.pose_stream or "", keys))
 
 
-def _gist(obstacle: str) -> tuple[str, bool]:
+def _without_figures(obstacle: str) -> tuple[str, bool]:
     """Without the figures that change from one look to the next."""
     return obstacle.partition(",")[0], CUT_THE_POWER in obstacle
 
 
 class Walker:
-    """Call `waiting` at least every 0.1 s between walks: it keeps the lease alive."""
+    """Walks and measures gaits on one robot.
+
+    Call `waiting` at least every 0.1 s between walks: it keeps the lease alive.
+    """
 
     def __init__(self, client: Client, meter: Meter, endless_runway: bool) -> None:
         self._client, self.meter, self._endless = client, meter, endless_runway
         self._idle_since_s = time.monotonic()
-        self._said = ""
+        self._last_obstacle = ""
         self._health = HealthLimits(meter.robot.spec.limits)
         self.is_stopped = False  # so that only `arm` lets it go on
         self.is_pausing = False  # which passes by itself
@@ -82,12 +86,15 @@ class Walker:
         except Abort as trouble:
             self._client.try_to_stop(of_meter := str(trouble))
         obstacle = obstacle or of_meter
-        return self._say(obstacle)
+        return self._log_obstacle(obstacle)
 
     def walk(
         self, trial_id: str, gait: Gait, course: Course, check_in: Callable[[], None]
     ) -> tuple[Result, Trace | None]:
-        """The result's id is 0. `check_in` raises `Abort` when the walk is no longer wanted."""
+        """Walk one trial, and return its result, whose id is 0, and its trace if it left one.
+
+        `check_in` is called often, and raises `Abort` when the walk is no longer wanted.
+        """
         manoeuvres, self._walked_s, trace = count(1), 0.0, None
 
         def manoeuvre(known_good: Gait, duration_s: float, guide: Guide) -> None:
@@ -107,7 +114,7 @@ class Walker:
                 reason = "it leant beyond limits.max_tilt_rad"
                 report = report.model_copy(update={"outcome": "fell", "reason": reason})
                 self._client.try_to_stop(reason)
-            while report.outcome == "completed" and self._say(self.meter.question(report)):
+            while report.outcome == "completed" and self._log_obstacle(self.meter.question(report)):
                 self._stand_by(check_in)
             measurement = self._measure(report, trace, gait, course, duration_s)
             reason = report.reason
@@ -147,13 +154,14 @@ class Walker:
         return result.model_copy(update={"condition": self._condition(trial_id, course)}), trace
 
     def close(self) -> None:
+        """Release the robot, and close the meter."""
         self._client.release()
         self.meter.close()
 
-    def _say(self, obstacle: str) -> str:
-        if obstacle and _gist(obstacle) != _gist(self._said):
+    def _log_obstacle(self, obstacle: str) -> str:
+        if obstacle and _without_figures(obstacle) != _without_figures(self._last_obstacle):
             log.warning("Waiting for %s: %s", self._client.address, obstacle)
-        self._said = obstacle
+        self._last_obstacle = obstacle
         return obstacle
 
     def _stand_by(self, check_in: Callable[[], None]) -> None:

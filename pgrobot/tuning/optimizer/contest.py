@@ -36,7 +36,7 @@ def paired_gains(
 
 
 def is_proven(gains: Sequence[float], looks: int) -> bool:
-    """Whether the mean gain is above zero beyond doubt, at one of so many planned looks."""
+    """Whether the mean gain is significantly above zero, at one of so many planned looks."""
     from scipy.special import stdtrit  # SciPy takes a while to import
 
     if len(gains) < FEWEST_PAIRS:

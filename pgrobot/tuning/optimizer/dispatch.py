@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Peer:
-    """A controller."""
+    """What the optimizer knows of one controller."""
 
     route: bytes
     ping: Ping  # its latest
@@ -37,11 +37,12 @@ class Peer:
 
     @property
     def is_free(self) -> bool:
+        """Whether it can be given work now."""
         return self.is_set_up and self.ping.done == self.work_number and not self.ping.waiting
 
 
 class Dispatcher:
-    """For simulation, where a lost trial is simply walked again under its own id."""
+    """Hands out repeatable trials in batches. A lost one is walked again under its own id."""
 
     def __init__(self, socket: Socket, run: RunWriter) -> None:
         self._socket, self._run, self._venue = socket, run, run.plan.venue
@@ -62,6 +63,7 @@ class Dispatcher:
 
     @property
     def controllers(self) -> int:
+        """How many controllers are set up for this run."""
         return sum(peer.is_set_up for peer in self._peers.values())
 
     @property
@@ -75,7 +77,7 @@ class Dispatcher:
         """Return once every order's result is on disk. `meanwhile` is called often."""
         self._unfinished = {order.request.id: order for order in orders}
         self._best_score = best_score
-        self._unmeasured.foresee(order.request for order in orders)
+        self._unmeasured.precompute(order.request for order in orders)
         self._begin_round()
         while self._unfinished:
             held = {each for peer in self._peers.values() for each in peer.holding}
@@ -138,11 +140,15 @@ class Dispatcher:
 
     def _on_results(self, peer: Peer, message: Results) -> None:
         fresh = {each.id: each for each in message.results if each.id in peer.holding}
-        told = [(self._unfinished[trial_id], result) for trial_id, result in fresh.items()]
-        results = [self._unmeasured.filled_in(order.request, result) for order, result in told]
+        ordered_results = [
+            (self._unfinished[trial_id], result) for trial_id, result in fresh.items()
+        ]
+        results = [
+            self._unmeasured.filled_in(order.request, result) for order, result in ordered_results
+        ]
         self._record(peer.ping.name, results, message.traces)
         peer.holding -= fresh.keys()
-        for order, result in () if self._venue.has_model else told:
+        for order, result in () if self._venue.has_model else ordered_results:
             if order.purpose == "start" and (lack := self._unmeasured.lack(result)):
                 raise UserError(
                     f"Your controller cannot serve this objective: {lack}. Make it report that "

@@ -19,6 +19,8 @@ ERRATIC_SHARE = 0.1  # of its speed; a start whose trials differ by more is no y
 
 
 class Drift:
+    """Each robot's reference speeds over time, and the correction that follows from them."""
+
     def __init__(self, trials: Iterable[Trial] = ()) -> None:
         # By robot, then by round and slot: the speed of each trial id.
         self._references: dict[str, dict[tuple[int, int], dict[int, float]]] = defaultdict(dict)
@@ -27,6 +29,7 @@ class Drift:
         self.note(trials)
 
     def note(self, trials: Iterable[Trial]) -> None:
+        """Take in those of the trials that walked the starting gait on a robot."""
         for trial in trials:
             measured = trial.result.measurement
             if measured and trial.request.world is None and trial.purpose in ("start", "reference"):
@@ -49,6 +52,7 @@ class Drift:
         return 1.0 if spreads and fmean(spreads) > ERRATIC_SHARE * abs(first) else float(factor)
 
     def corrected(self, trial: Trial) -> Result:
+        """The trial's result, with its speed divided by `factor`."""
         measured, factor = trial.result.measurement, self.factor(trial)
         if measured is None or factor == 1:
             return trial.result

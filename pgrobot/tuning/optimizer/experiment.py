@@ -1,8 +1,4 @@
-"""The course of a run: measure the start, search, choose among finalists, confirm, try turns.
-
-Each round follows from the log alone, so a run that is resumed goes on as if never stopped.
-A round's purpose is the phase that the run is in, and `_after_PHASE` asks for what comes next.
-"""
+"""The state machine of a run: measure the start, search, select, confirm, and try turns."""
 
 import logging
 import statistics
@@ -16,6 +12,7 @@ from pgrobot.trial.turning import TurnLadder
 from pgrobot.tuning.on_model import modelled_steer_rad_s
 from pgrobot.tuning.optimizer.contest import FEWEST_PAIRS, is_behind, is_proven, paired_gains
 from pgrobot.tuning.optimizer.drift import Drift
+from pgrobot.tuning.optimizer.phase import Phase, phase_of
 from pgrobot.tuning.optimizer.rounds import lay_out, lay_out_contest, lay_out_turns, start_check
 from pgrobot.tuning.optimizer.search import FeedbackSearch, ParameterSearch
 from pgrobot.tuning.optimizer.tally import (
@@ -36,7 +33,30 @@ log = logging.getLogger(__name__)
 
 
 class Experiment:
-    """Decides which trials a run walks, and ends it with a summary."""
+    """A state machine that decides which trials a run walks, and ends it with a summary.
+
+    Its whole state is the logged checkpoint, so a resumed run goes on as if never stopped. When a
+    phase's round has been walked, `_after_PHASE` takes the first of these transitions that applies:
+
+        From     When                                          To
+        NEW      always                                        START
+        START    the start could not be measured               an error
+        START,   the budget has room for another batch         SEARCH
+        SEARCH   there are finalists to choose between         SELECT
+                 otherwise                                     next finalist
+        SELECT   always                                        next finalist
+        CONFIRM  it fell, overloaded a motor or was too fast   next finalist
+                 the config asks for shoves                    SHOVE
+                 undecided, with trials and looks to spare     CONFIRM
+                 otherwise                                     settle
+        SHOVE    always                                        settle
+        TURN     a rate is left to try, and trials to do so    TURN
+                 otherwise                                     DONE
+
+    "Next finalist" is CONFIRM while a finalist and trials are left, and else "settle". That takes
+    the finalist if its gain is significant or the start failed, and else the start, or raises an
+    error if both failed. It leads to TURN where turns are tested, and else to DONE.
+    """
 
     def __init__(self, run: RunWriter) -> None:
         self._run, self._plan = run, run.plan
@@ -51,42 +71,52 @@ class Experiment:
         self.figures: Measurement | None = None  # typical of the last round, falls left out
 
     @property
+    def phase(self) -> Phase:
+        """Where the run stands."""
+        return Phase.DONE if self.summary else phase_of(self._state)
+
+    @property
     def purpose(self) -> Purpose:
+        """What the current round's trials are logged as."""
         return self._state.purpose
 
     @property
     def updates(self) -> int:
+        """How many updates the learner has made."""
         return self._learner.updates
 
     @property
     def best_score(self) -> float:
+        """The best score of any search trial so far; 0 before the first."""
         return self._state.best_score or 0.0
 
     def orders(self) -> list[Order]:
         """The trials to walk next. None are left once `summary` is set."""
-        while self.summary is None:
+        while self.phase is not Phase.DONE:
             if pending := self._run.pending(self._state.round):
                 return pending
             self._advance()
         return []
 
     def _advance(self) -> None:
-        state, plan = self._state, self._plan
-        if state.round < 0:
+        """Make one transition, now that every trial of the current round has ended."""
+        plan, phase = self._plan, self.phase
+        if phase is Phase.NEW:
             return self._ask("start", [plan.start], plan.budget.start_trials, plan.confirm_course)
-        trials = list(self._run.trials(state.round))
+        trials = list(self._run.trials(self._state.round))
         self._drift.note(trials)
         walked = tallies(trials, plan.objective, self._drift)
-        if state.purpose != "turn":
+        if phase is not Phase.TURN:
             self.figures = typical(walked) or self.figures
-        after = {
-            "start": self._after_start,
-            "search": self._after_search,
-            "select": self._after_select if state.confirmed_round is None else self._after_shoves,
-            "confirm": self._after_confirm,
-            "turn": self._after_turn,
+        transitions = {
+            Phase.START: self._after_start,
+            Phase.SEARCH: self._after_search,
+            Phase.SELECT: self._after_select,
+            Phase.CONFIRM: self._after_confirm,
+            Phase.SHOVE: self._after_shove,
+            Phase.TURN: self._after_turn,
         }
-        return after[state.purpose](trials, walked)
+        return transitions[phase](trials, walked)
 
     def _after_start(self, trials: list[Trial], walked: list[Tally]) -> None:
         if not walked:
@@ -116,9 +146,9 @@ class Experiment:
             # Is it these gaits that cannot be measured, or any gait? The start will tell.
             return self._store([start_check(self._run, self._state.round)])
         robot_works = all(trial.result.outcome != "aborted" for trial in references)
-        shunned = unmeasurable(trials) if robot_works and (walked or references) else []
-        if walked or (shunned and not plan.learns_feedback):
-            recommended = self._search.learn(trials, walked, shunned)
+        unmeasured = unmeasurable(trials) if robot_works and (walked or references) else []
+        if walked or (unmeasured and not plan.learns_feedback):
+            recommended = self._search.learn(trials, walked, unmeasured)
             self._update = Update(trials=self._run.asked(), recommended=recommended)
             self._change(best_score=max([self.best_score, *(max(t.scores) for t in walked)]))
         self._search_or_select(statistics.median([t.speed_m_s for t in walked] or [0.0]))
@@ -152,7 +182,7 @@ class Experiment:
             return self._settle_on(0, unproven_round=state.round)
         return self._look(state.round, pairs, pairs)
 
-    def _after_shoves(self, trials: list[Trial], walked: list[Tally]) -> None:
+    def _after_shove(self, trials: list[Trial], walked: list[Tally]) -> None:
         confirmed_round = self._state.confirmed_round
         assert confirmed_round is not None
         self._change(shoved_round=self._state.round)
@@ -169,17 +199,28 @@ class Experiment:
 
     def _search_or_select(self, speed_m_s: float) -> None:
         plan, budget, learner = self._plan, self._plan.budget, self._learner
-        push_m_s = plan.stage(learner.updates).push_m_s if plan.venue.draws_worlds else 0.0
         batch_trials = learner.batch_size * plan.traversals
         if learner.updates < budget.updates and self._has_room_to_search(batch_trials):
-            course = plan.search_course(learner.updates, speed_m_s)
-            return self._ask("search", self._search.propose(), plan.traversals, course, push_m_s)
-        finalists = finalists_of(self._run, self._search.parameters, self._update, learner.updates)
+            return self._ask_search(speed_m_s)
+        finalists = self._finalists()
         if len(finalists) > 1 and budget.finalist_trials:
-            return self._ask(
-                "select", finalists, budget.finalist_trials, plan.confirm_course, push_m_s
-            )
+            count = budget.finalist_trials
+            return self._ask("select", finalists, count, plan.confirm_course, self._push_m_s())
         return self._confirm(finalists)
+
+    def _ask_search(self, speed_m_s: float) -> None:
+        """Ask for the learner's next batch. `speed_m_s` is typical of the last round."""
+        course = self._plan.search_course(self._learner.updates, speed_m_s)
+        self._ask("search", self._search.propose(), self._plan.traversals, course, self._push_m_s())
+
+    def _push_m_s(self) -> float:
+        """The largest shove at this stage of the search."""
+        plan = self._plan
+        return plan.stage(self._learner.updates).push_m_s if plan.venue.draws_worlds else 0.0
+
+    def _finalists(self) -> list[dict[str, float]]:
+        """The gaits that the search puts forward, the favourite first."""
+        return finalists_of(self._run, self._search.parameters, self._update, self._learner.updates)
 
     def _confirm(self, finalists: list[dict[str, float]]) -> None:
         """Try the first of these, against the start unless that is ruled out or shoves decide."""
@@ -204,7 +245,7 @@ class Experiment:
 
     def _settle_on(self, result_round: int, unproven_round: int | None = None) -> None:
         """The result is the gait of that round. What is left is to see how it turns."""
-        plan, start = self._plan, self._start()
+        start = self._start()
         if result_round == 0 and start.refused:
             raise PgrobotError(
                 "No gait held up: the starting gait "
@@ -213,6 +254,11 @@ class Experiment:
                 "start under [parameters], or allow more trials."
             )
         self._change(result_round=result_round, unproven_round=unproven_round)
+        self._find_steering(result_round)
+
+    def _find_steering(self, result_round: int) -> None:
+        """Begin the turn phase, or end the run without one."""
+        plan = self._plan
         if not plan.venue.has_model:
             return self._finish(None)
         result = tallies(self._run.trials(result_round), plan.objective, self._drift)[0]

@@ -14,6 +14,8 @@ log = logging.getLogger(__name__)
 
 
 class RobotDispatcher(Dispatcher):
+    """Keeps each team on one robot, adds reference trials, and retries under new ids."""
+
     def __init__(self, socket: Socket, run: RunWriter) -> None:
         super().__init__(socket, run)
         self._underway = dict(run.underway().robots)

@@ -16,6 +16,8 @@ from pgrobot.tuning.runlog.records import Trial
 
 
 class ParameterSearch:
+    """A black-box learner over the gait's parameters."""
+
     def __init__(self, run: Run) -> None:
         robot = run.robot_model.robot if run.plan.venue.has_model else None
         self.learner, self.parameters = run.plan.new_learner(robot), run.plan.parameters
@@ -26,26 +28,30 @@ class ParameterSearch:
         self.learner.tell_start(start.score, start.fell)
 
     def propose(self) -> list[dict[str, float]]:
+        """The parameters of each gait in the next batch."""
         return [dict(zip(self.parameters, row, strict=True)) for row in self.learner.ask().tolist()]
 
     def learn(
-        self, trials: Sequence[Trial], walked: Sequence[Tally], shunned: Sequence[dict[str, float]]
+        self,
+        trials: Sequence[Trial],
+        walked: Sequence[Tally],
+        unmeasured: Sequence[dict[str, float]],
     ) -> dict[str, float]:
-        """Returns the gait that the learner then recommends.
+        """Update the learner, and return the gait that it then recommends.
 
-        The `shunned` gaits cannot be measured. They count as falls, so that the search moves away.
+        The `unmeasured` gaits count as falls, so that the search moves away from them.
         """
-        gaits = [*(tally.parameters for tally in walked), *shunned]
+        gaits = [*(tally.parameters for tally in walked), *unmeasured]
         self.learner.tell(
             [[gait[name] for name in self.parameters] for gait in gaits],
-            [tally.score for tally in walked] + [0.0] * len(shunned),
-            [tally.fell for tally in walked] + [True] * len(shunned),
+            [tally.score for tally in walked] + [0.0] * len(unmeasured),
+            [tally.fell for tally in walked] + [True] * len(unmeasured),
         )
         return dict(zip(self.parameters, self.learner.recommend().tolist(), strict=True))
 
 
 class FeedbackSearch:
-    """The gait's own parameters stay as they are, and the policy's weights join them."""
+    """A learner of a feedback policy's weights, on a gait whose parameters stay fixed."""
 
     def __init__(self, run: Run) -> None:
         self._run, plan = run, run.plan
@@ -61,13 +67,17 @@ class FeedbackSearch:
         """Do nothing: feedback is learned only from trials that explore."""
 
     def propose(self) -> list[dict[str, float]]:
+        """The starting gait with the policy's weights and a noise seed, for each episode."""
         start = self._run.plan.start
         return [start | exploring for exploring in self.learner.ask()]
 
     def learn(
-        self, trials: Sequence[Trial], walked: Sequence[Tally], shunned: Sequence[dict[str, float]]
+        self,
+        trials: Sequence[Trial],
+        walked: Sequence[Tally],
+        unmeasured: Sequence[dict[str, float]],
     ) -> dict[str, float]:
-        """Returns the gait that it then recommends. The `shunned` left no steps to learn from."""
+        """Update, and return the recommended gait. The `unmeasured` left no steps to use."""
         self.learner.tell(
             (
                 (trial.request.parameters, trial.result, trace)

@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Progress:
+    """A snapshot of a run, for display."""
+
     purpose: Purpose
     totals: Totals
     trial_cap: int
@@ -34,6 +36,7 @@ class Progress:
 
 
 def serve(run: RunWriter, socket: Socket, watch: Callable[[Progress], None]) -> Summary:
+    """Walk the run to its end with the controllers that join `socket`, calling `watch` often."""
     if run.origin.engine != engine() and run.plan.venue.is_repeatable:
         log.warning(
             "This run began on %s and goes on with %s, so it will not repeat exactly.",

@@ -47,14 +47,17 @@ class Tally:
 
     @property
     def upright_m_s(self) -> list[float]:
+        """The speeds of the trials that did not fall."""
         return [each.speed_m_s for each in self.upright]
 
     @property
     def falls(self) -> int:
+        """How many of the trials fell."""
         return len(self.scores) - len(self.upright)
 
     @property
     def fell(self) -> bool:
+        """Whether any trial fell."""
         return self.falls > 0
 
     @property
@@ -64,15 +67,17 @@ class Tally:
 
     @property
     def score(self) -> float:
+        """The mean score."""
         return statistics.fmean(self.scores)
 
     @property
     def speed_m_s(self) -> float:
+        """The mean speed, in which a fall counts as zero."""
         return statistics.fmean(self.speeds_m_s)
 
 
 def tallies(trials: Iterable[Trial], objective: Objective, drift: Drift) -> list[Tally]:
-    """Scores are corrected for drift; speeds are as measured."""
+    """A tally for each gait, by slot. Scores are corrected for drift; speeds are as measured."""
     by_slot: dict[int, Tally] = {}
     for trial in trials:
         score = objective.score(drift.corrected(trial))
@@ -138,10 +143,10 @@ def ranked(finalists: list[Tally], shoved: bool) -> list[dict[str, float]]:
         return []
     best = max(abs(tally.score) for tally in finalists)
 
-    def merit(tally: Tally) -> tuple[bool, float]:
+    def rank_key(tally: Tally) -> tuple[bool, float]:
         return shoved or not tally.refused, tally.score - best * tally.refused / len(tally.scores)
 
-    order = sorted(finalists, key=merit, reverse=True)
+    order = sorted(finalists, key=rank_key, reverse=True)
     safest = min(range(len(order)), key=lambda place: order[place].refused)
     order.insert(min(safest, CONFIRM_ATTEMPTS - 1), order.pop(safest))  # so that it gets its turn
     return [tally.parameters for tally in order]

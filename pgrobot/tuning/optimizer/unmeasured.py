@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 
 
 class UnmeasuredFigures:
-    """Takes such a figure from the robot's model. With no model, the trial does not count."""
+    """Fills in unmeasured figures from the robot's model. With no model, it aborts the trial."""
 
     def __init__(self, run: Run) -> None:
         self._run, plan = run, run.plan
@@ -19,11 +19,11 @@ class UnmeasuredFigures:
         self._has_model = plan.venue.has_model
         self._modelled: dict[tuple[float, ...], Measurement | None] = {}
         self._announced: set[str] = set()
-        self._has_heard = False
+        self._has_measurement = False
 
-    def foresee(self, requests: Iterable[Request]) -> None:
+    def precompute(self, requests: Iterable[Request]) -> None:
         """Simulate now, while every robot stands, since a busy optimizer stops one that walks."""
-        if self._needs and self._has_model and (self._announced or not self._has_heard):
+        if self._needs and self._has_model and (self._announced or not self._has_measurement):
             for parameters in [self._run.plan.start, *(each.parameters for each in requests)]:
                 self._on_model(parameters)
 
@@ -36,7 +36,7 @@ class UnmeasuredFigures:
 
     def filled_in(self, request: Request, result: Result) -> Result:
         """The result with the model's figures beside it; aborted, if the model has none."""
-        self._has_heard |= result.measurement is not None
+        self._has_measurement |= result.measurement is not None
         if not (missing := self._missing(result)):
             return result
         modelled = self._on_model(request.parameters) if self._has_model else None

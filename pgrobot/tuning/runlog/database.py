@@ -50,6 +50,7 @@ def database_errors(folder: Path) -> Iterator[None]:
 
 
 def damaged(folder: Path, how: str) -> UserError:
+    """The error to raise for a run that cannot be read; `how` is a clause that says why."""
     return UserError(
         f"The run in {folder} is damaged: {how}. Restore it from a copy, or tune anew."
     )
@@ -86,7 +87,7 @@ def open_to_read(folder: Path, wait_s: float, held: ExitStack) -> sqlite3.Connec
 
 
 def check_journal(folder: Path) -> None:
-    """A journal may end with the path of a "super-journal", which SQLite would then delete."""
+    """Raise UserError if the journal names a "super-journal", which SQLite would delete."""
     try:
         with (folder / JOURNAL_FILE).open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - len(_JOURNAL_MAGIC)))

@@ -48,11 +48,15 @@ log = logging.getLogger(__name__)
 
 
 def digest(content: bytes) -> str:
+    """The SHA-256 of the content, in hex."""
     return hashlib.sha256(content).hexdigest()
 
 
 class Run:
-    """A run folder, opened for reading. Use it in a `with` block."""
+    """A run folder, opened for reading. Use it in a `with` block.
+
+    Opening it, and any method, raises UserError if the run is missing, damaged or too new.
+    """
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).expanduser()
@@ -78,23 +82,29 @@ class Run:
         self.close()
 
     def close(self) -> None:
+        """Close the database."""
         self._held.close()
 
     @cached_property
     def plan(self) -> Plan:
+        """What the run was asked to do."""
         return self._needed("plan", Plan)
 
     @cached_property
     def origin(self) -> Origin:
+        """The versions and the robot files that it began with."""
         return self._needed("origin", Origin)
 
     def totals(self) -> Totals:
+        """The counts of the trials that have ended."""
         return self._needed("totals", Totals)
 
     def checkpoint(self) -> Checkpoint | None:
+        """The optimizer's latest state; None before the first round."""
         return self._fact("checkpoint", Checkpoint)
 
     def underway(self) -> Underway:
+        """The trials that were last handed to robots."""
         return self._fact("underway", Underway) or Underway()
 
     def summary(self) -> Summary | None:
@@ -102,6 +112,7 @@ class Run:
         return self._fact("summary", Summary)
 
     def robot_files(self) -> dict[str, bytes]:
+        """The robot's files by name, checked against their stored hashes."""
         files = {}
         for name, expected in self.origin.robot_sha256.items():
             path = self.folder / ROBOT_FOLDER / Path(name).name
@@ -112,6 +123,7 @@ class Run:
 
     @cached_property
     def robot_model(self) -> "RobotModel":
+        """The run's own copy of the robot. Raises UserError if its venue has no model."""
         from pgrobot.simulation.model import RobotModel  # MuJoCo is slow to import
 
         if not self.plan.venue.has_model:
@@ -130,6 +142,7 @@ class Run:
             last = page[-1].request.id
 
     def trial(self, trial_id: int) -> Trial:
+        """The finished trial with that id. Raises UserError if there is none."""
         found = self._trials("id = ?", trial_id) if 0 <= trial_id < 2**63 else []
         if not found:
             raise UserError(
@@ -138,6 +151,7 @@ class Run:
         return found[0]
 
     def pending(self, round: int) -> list[Order]:
+        """The round's trials that have no result yet, in id order."""
         rows = self._rows(
             "SELECT slot, team, purpose, request FROM trials LEFT JOIN results USING (id) "
             "WHERE round = ? AND result IS NULL ORDER BY id",
@@ -160,10 +174,12 @@ class Run:
         return int(self._rows("SELECT coalesce(max(id) + 1, 0) FROM trials")[0][0])
 
     def trace(self, trial_id: int) -> Trace | None:
+        """The trial's recorded motion, if it was kept."""
         rows = self._rows("SELECT npz FROM traces WHERE id = ?", trial_id)
         return Trace.from_bytes(rows[0][0]) if rows else None
 
     def updates(self, first: int = 0, count: int = -1) -> list[Update]:
+        """The learner's updates from number `first`: `count` of them, or by default all."""
         rows = self._rows(
             "SELECT trials, recommended FROM updates WHERE id >= ? ORDER BY id LIMIT ?",
             first,

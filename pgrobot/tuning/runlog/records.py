@@ -81,12 +81,15 @@ class Underway(Record):
 
 
 class Totals(Record):
+    """Counts over the trials that have ended, and the robot time that they took."""
+
     trials: int = 0
     falls: int = 0
     aborts: int = 0
     walked_s: float = 0.0
 
     def plus(self, results: list[Result]) -> "Totals":
+        """The totals with these results added."""
         return Totals(
             trials=self.trials + len(results),
             falls=self.falls + sum(result.outcome == "fell" for result in results),
@@ -109,7 +112,7 @@ class Checkpoint(Record):
     looks: int = 1  # how often the finalists may be tested against the start, all told
     looks_taken: int = 0
     result_round: int = 0  # once the run has settled on that round's gait; 0 is the start
-    unproven_round: int | None = None  # of a finalist that led the start, but not beyond doubt
+    unproven_round: int | None = None  # of a finalist that led the start, but not significantly
     turns: TurnLadder | None = None
 
 

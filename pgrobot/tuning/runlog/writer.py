@@ -58,7 +58,7 @@ def _store(db: sqlite3.Connection, key: str, fact: Record) -> None:
 
 
 def create_run(folder: Path, plan: Plan, robot_files: Mapping[str, bytes], engine: str) -> None:
-    """The database appears last and whole, so a folder either holds a run or does not."""
+    """Make a run folder, or raise UserError. The database appears last and whole."""
     draft, is_new = folder / _DRAFT_FILE, not folder.exists()
     if not is_new and not folder.is_dir():
         raise UserError(f"{folder} is a file. Give --out a new folder.")
@@ -117,6 +117,7 @@ class RunWriter(Run):
             undo.pop_all()
 
     def ask(self, checkpoint: Checkpoint, orders: Sequence[Order], update: Update | None) -> None:
+        """Store new orders, with the state and the learner's update that led to them."""
         with self._transaction() as db:
             _store(db, "checkpoint", checkpoint)
             self._insert(orders)
@@ -127,10 +128,12 @@ class RunWriter(Run):
                 )
 
     def add(self, orders: Sequence[Order]) -> None:
+        """Add orders to the current round."""
         with self._transaction():
             self._insert(orders)
 
     def set_underway(self, underway: Underway) -> None:
+        """Store which robot has which trial, before any robot hears of it."""
         with self._transaction() as db:
             _store(db, "underway", underway)
 
@@ -141,7 +144,7 @@ class RunWriter(Run):
         traces: Mapping[int, bytes],
         again: Sequence[Order] = (),
     ) -> None:
-        """`again` replaces aborted trials."""
+        """Store a controller's results and traces. The orders in `again` replace aborted trials."""
         with self._transaction() as db:
             self._insert(again)
             rows = [(each.id, controller, time.time(), each.model_dump_json()) for each in results]
@@ -151,10 +154,12 @@ class RunWriter(Run):
             _store(db, "totals", self.totals().plus(results))
 
     def drop_traces(self, trial_ids: Sequence[int]) -> None:
+        """Delete these trials' traces."""
         with self._transaction() as db:
             db.executemany("DELETE FROM traces WHERE id = ?", [(each,) for each in trial_ids])
 
     def finish(self, summary: Summary) -> None:
+        """Store the summary, which ends the run."""
         with self._transaction() as db:
             _store(db, "summary", summary)
 
