@@ -10,6 +10,7 @@ from pgrobot.robot.spec import Limits
 
 STALE_READING_S = 0.1
 COOL_BY_C = 8.0
+HEATING_MARGIN = 1.5  # the next gait may run hotter than any so far
 
 
 def senses(reading: Reading) -> tuple[Sense, ...]:
@@ -52,8 +53,16 @@ def overheating(reading: Reading, limits: Limits) -> str | None:
     return None
 
 
-def needs_cooling(reading: Reading, limits: Limits, is_cooling: bool) -> bool:
-    resume_c = limits.pause_temperature_c - COOL_BY_C * is_cooling
+def needs_cooling(
+    reading: Reading, limits: Limits, is_cooling: bool, trial_heating_c: float = 0.0
+) -> bool:
+    """Whether no trial may start. Once it `is_cooling`, the robot must lose `COOL_BY_C`.
+
+    The pause comes up to that much sooner if a trial that adds `trial_heating_c` could overheat it.
+    """
+    room_c = limits.max_temperature_c - limits.pause_temperature_c
+    sooner_c = min(max(HEATING_MARGIN * trial_heating_c - room_c, 0.0), COOL_BY_C)
+    resume_c = limits.pause_temperature_c - (COOL_BY_C if is_cooling else sooner_c)
     is_hot = reading.temperature_c is not None and reading.temperature_c > resume_c
     return is_hot or reading.needs_rest
 

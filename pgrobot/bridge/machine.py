@@ -36,6 +36,8 @@ class Machine:
         self.reading: Reading = driver.read()
         self.traversal: Traversal | None = None  # the running one, or else the last
         self.cooling = False
+        self._start_c: float | None = None  # the temperature before this trial's first step
+        self._trial_heating_c = 0.0  # the most that one trial has added
         self._start_recorded: Future[None] | None = None
         self._owed_s, self._lost_s, self._ticks = 0.0, 0.0, 0
         self._stall_watch: StallWatch | None = None
@@ -162,8 +164,19 @@ class Machine:
             self.stop(trouble, state="fault")
         if self.state == "ready" and (charge := health.low_battery(reading, limits)):
             self.stop(charge)  # latched, so that it does not set off in someone's hands
-        self.cooling = health.needs_cooling(reading, limits, self.cooling)
-        if self.cooling and self.state == "ready":
+        self._watch_heat()
+
+    def _watch_heat(self) -> None:
+        now_c = self.reading.temperature_c
+        if not self.striding:
+            self._start_c = now_c
+        elif now_c is not None and self._start_c is not None:
+            self._trial_heating_c = max(self._trial_heating_c, now_c - self._start_c)
+        self.cooling = health.needs_cooling(
+            self.reading, self._spec.limits, self.cooling, self._trial_heating_c
+        )
+        # Standing heats the motors too, be it between trials or while a slow disk holds one up.
+        if self.cooling and (self.state == "ready" or self._start_recorded is not None):
             self._body.lie_down()
 
     def _watch_motion(self, passed_s: float) -> None:
