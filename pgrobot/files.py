@@ -5,9 +5,12 @@ import math
 import os
 import re
 import shlex
+import sys
 import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -171,6 +174,22 @@ def read_json(path: Path, model: type[Model]) -> Model:
     return validate(model, _parse(path, "JSON", json.loads), path)
 
 
+def import_file(path: Path, module_name: str) -> dict[str, Any]:
+    """Run a user's Python file as the module `module_name`, and return its global names.
+
+    Raises `UserError` if it is no Python file, or if running it fails.
+    """
+    spec = spec_from_file_location(module_name, path)
+    if spec is None or spec.loader is None:
+        raise UserError(f"{path} must be a Python file, ending in .py.")
+    module = sys.modules[module_name] = module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except Exception as error:
+        raise UserError(f"Running {path} failed: {type(error).__name__}: {error}") from error
+    return vars(module)
+
+
 def find(name_or_path: str | Path, bundled: dict[str, Path], kind: str) -> Path:
     """A file of the user's, or else the bundled one of that name."""
     path = Path(name_or_path).expanduser()
@@ -213,16 +232,17 @@ def try_lock(descriptor: int) -> bool:
     return True
 
 
-def write_whole(path: Path, content: str | bytes) -> None:
+def write_whole(path: Path, content: str | bytes, mode: int = 0o666) -> None:
     """Replace a file in one step, so that a crash leaves the old or the new content.
 
-    A link in the place of the file or of its draft is replaced, and never followed.
+    A link in the place of the file or of its draft is replaced, and never followed. The file
+    has the permissions `mode`, less the umask, from its first byte on.
     """
     draft = path.with_name(f".{path.name}.part")
     with writing(path):
         try:
             draft.unlink(missing_ok=True)
-            with draft.open("xb") as file:
+            with open(draft, "xb", opener=partial(os.open, mode=mode)) as file:
                 file.write(content.encode() if isinstance(content, str) else content)
                 file.flush()
                 os.fsync(file.fileno())

@@ -5,6 +5,7 @@ import logging
 import os
 import queue
 import re
+import shlex
 import signal
 import time
 from collections.abc import Collection, Iterator
@@ -15,13 +16,11 @@ from logging.handlers import QueueHandler, QueueListener
 from pathlib import Path
 from typing import Any
 
-import zmq
-
 from pgrobot.bridge import supervisor
 from pgrobot.bridge.driver import Driver, driver_class, driver_options
 from pgrobot.bridge.gate import Gate
-from pgrobot.bridge.link.accounts import sender_id, user_id
-from pgrobot.bridge.link.sockets import Socket, bound_address, listen, send, waiting_frames
+from pgrobot.bridge.link.accounts import Senders, user_id
+from pgrobot.bridge.link.sockets import Socket, bind, bound_address, send, server, waiting_frames
 from pgrobot.bridge.load import take_priority, with_load
 from pgrobot.bridge.protocol import CUT_THE_POWER, MAX_REQUEST_BYTES, State
 from pgrobot.bridge.store import Store
@@ -53,16 +52,19 @@ def run_bridge(
     users = {os.geteuid(), *map(user_id, allowed_users)}
     kind, spec_path = driver_class(driver_name), find_spec(robot)
     options = driver_options(driver_name, settings)
+    short_name = driver_name.rpartition(":")[2]  # the same however a file's path is spelt
     loaded = kind.load_robot(spec_path)
     if not kind.simulated:  # a simulation waits for its loop, and could crowd out its client
         take_priority()
     with ExitStack() as stack:
-        socket = stack.enter_context(listen(address, keys, MAX_REQUEST_BYTES))
+        socket = stack.enter_context(server(address, keys, MAX_REQUEST_BYTES))
+        senders = stack.enter_context(closing(Senders(socket, users)))
+        bind(socket, address)
         address = bound_address(socket)
         if address.startswith("ipc://") and not address.startswith("ipc://@"):
             Path(address.removeprefix("ipc://")).chmod(0o666)  # anyone may stop the robot
         # Simulated twins share a machine; two bridges on one real robot must collide.
-        name = f"{loaded.spec.name}-{driver_name}" + (f"-{address}" if kind.simulated else "")
+        name = f"{loaded.spec.name}-{short_name}" + (f"-{address}" if kind.simulated else "")
         folder = state_folder or _default_state_folder(name)
         lock_fd = stack.enter_context(_locked(folder))
         charge = Charge(
@@ -76,7 +78,7 @@ def run_bridge(
         try:
             driver = stack.enter_context(closing(kind(loaded, spec_path, options)))
             store = Store(folder, stack.enter_context(ThreadPoolExecutor(1)))
-            gate = Gate(driver, driver_name, store, time.monotonic)
+            gate = Gate(driver, short_name, store, time.monotonic)
             supervision.wait_until_watching()
         except BaseException:
             supervision.tell(supervisor.GOODBYE)  # no motor has been on
@@ -85,10 +87,10 @@ def run_bridge(
             "Listening on %s, %s. To allow motion: pgrobot arm %s",
             address,
             gate.machine.state,
-            address,
+            shlex.quote(address),
         )
         stack.enter_context(_logging_aside())
-        _serve(socket, gate, driver, supervision, users)
+        _serve(socket, gate, driver, supervision, senders)
         try:
             driver.relax()
         except Exception as error:  # with no goodbye, the supervisor tries too
@@ -98,7 +100,7 @@ def run_bridge(
 
 
 def _serve(
-    socket: Socket, gate: Gate, driver: Driver, supervision: Supervision, users: set[int]
+    socket: Socket, gate: Gate, driver: Driver, supervision: Supervision, senders: Senders
 ) -> None:
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -121,27 +123,22 @@ def _serve(
         gate.tick(0.0 if driver.simulated else skipped_s)  # a simulation waits for us
         skipped_s = max(0.0, time.monotonic() - CATCH_UP_S - due_s - period_s)
         due_s += period_s + skipped_s
-        _answer_until(due_s, socket, gate, users)
+        _answer_until(due_s, socket, gate, senders)
     if not supervised:
         gate.stop("the supervisor is gone", now=True)
         raise PgrobotError("The supervisor is gone, so the bridge has stopped.")
 
 
-def _answer_until(due_s: float, socket: Socket, gate: Gate, users: set[int]) -> None:
+def _answer_until(due_s: float, socket: Socket, gate: Gate, senders: Senders) -> None:
     """At least one waiting request is answered however late it is, so that a stop gets through."""
-    while socket.poll(max(0, int(1000 * (due_s - time.monotonic()) - 0.3))):
+    while senders.poll(max(0, int(1000 * (due_s - time.monotonic()) - 0.3))):
         for peer, frame in waiting_frames(socket, most_frames=2, most=1):
-            may_move = partial(_may_move, socket, frame, users)
+            may_move = partial(senders.allows, frame)
             send(socket, peer.bytes, gate.answer(frame.bytes, may_move))
         if time.monotonic() >= due_s:
             return
     if (left_s := due_s - time.monotonic()) > 0:  # poll counts only whole milliseconds
         time.sleep(left_s)
-
-
-def _may_move(socket: Socket, frame: zmq.Frame, users: set[int]) -> bool:
-    """With keys, the allow-list has let this sender in already."""
-    return bool(socket.get(zmq.CURVE_SERVER)) or sender_id(frame) in users
 
 
 @contextmanager

@@ -61,8 +61,9 @@ class Keys:
         return keys
 
     def save(self, folder: Path) -> None:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft = folder / f".{KEYS_FILE}.part"
-        draft.touch(mode=0o600)
-        draft.write_text(json.dumps(asdict(self), indent=2) + "\n")
-        draft.replace(folder / KEYS_FILE)
+        """Write the keys for this user's eyes only. A link is replaced, and never followed."""
+        from pgrobot.files import write_whole, writing  # too slow to import for a stop
+
+        with writing(folder):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_whole(folder / KEYS_FILE, json.dumps(asdict(self), indent=2) + "\n", mode=0o600)

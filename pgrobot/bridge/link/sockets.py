@@ -1,6 +1,7 @@
 """Sockets that never block, keep no backlog for an absent peer, and are closed to strangers."""
 
 import logging
+import shlex
 import socket as unix
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -52,30 +53,44 @@ class _AllowList:
 def listen(
     address: str, keys_folder: Path | None, max_bytes: int, kind: int = zmq.ROUTER
 ) -> Iterator[Socket]:
+    """A bound socket that takes frames of up to `max_bytes`. Raises as `server` and `bind` do."""
+    with server(address, keys_folder, max_bytes, kind) as socket:
+        bind(socket, address)
+        yield socket
+
+
+@contextmanager
+def server(
+    address: str, keys_folder: Path | None, max_bytes: int, kind: int = zmq.ROUTER
+) -> Iterator[Socket]:
+    """A socket set up for `address`, but not yet bound. Raises `UserError` if keys are lacking."""
     address, keys = endpoint(address), _keys_for(address, keys_folder)
     if keys is not None and not keys.clients:
         raise UserError(
             f"{address} needs an allow-list, but no client is on it. Run `pgrobot keys` on the "
             "other machine, then `pgrobot keys --allow ITS_KEY` on this one."
         )
-    _refuse_live_ipc(address)
     with ExitStack() as stack:
         socket = stack.enter_context(_socket(kind, address, keys, max_bytes))
         if keys is not None:
             from zmq.auth.thread import ThreadAuthenticator
 
-            doorman = ThreadAuthenticator(socket.context)
-            doorman.configure_curve_callback("*", _AllowList(keys.clients))
-            doorman.start()
-            stack.callback(doorman.stop)
+            authenticator = ThreadAuthenticator(socket.context)
+            authenticator.configure_curve_callback("*", _AllowList(keys.clients))
+            authenticator.start()
+            stack.callback(authenticator.stop)
             socket.curve_server = True
-        try:
-            socket.bind(address)
-        except zmq.ZMQError as error:
-            raise UserError(
-                f"Cannot listen on {address}: {error}. Choose another address."
-            ) from None
         yield socket
+
+
+def bind(socket: Socket, address: str) -> None:
+    """Start listening. Raises `UserError` if the address is in use, or not this computer's."""
+    address = endpoint(address)
+    _refuse_live_ipc(address)
+    try:
+        socket.bind(address)
+    except zmq.ZMQError as error:
+        raise UserError(f"Cannot listen on {address}: {error}. Choose another address.") from None
 
 
 @contextmanager
@@ -90,7 +105,7 @@ def connect(
             if address not in keys.servers:
                 raise UserError(
                     f"The key of {address} is not known. Run `pgrobot keys` on that machine, then "
-                    f"`pgrobot keys --server {address} ITS_KEY` on this one."
+                    f"`pgrobot keys --server {shlex.quote(address)} ITS_KEY` on this one."
                 )
             socket.curve_serverkey = bytes.fromhex(keys.servers[address])
         socket.reconnect_ivl = 20
