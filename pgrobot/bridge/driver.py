@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from pgrobot.arrays import Floats
 from pgrobot.errors import UserError, install_advice
-from pgrobot.files import Settings, validate
+from pgrobot.files import Settings, import_file, validate
 from pgrobot.gait.compiled import Gait
 from pgrobot.robot.geometry import Robot
 from pgrobot.robot.stored_geometry import load_robot
@@ -116,9 +117,19 @@ class Driver(ABC):
 
 
 def driver_class(name: str) -> type[Driver]:
+    """The driver with this entry point's name, or the one at `FILE.py:CLASS`.
+
+    Raises `UserError` if there is none, or if it cannot be imported.
+    """
+    file, _, class_name = name.rpartition(":")
+    if file:
+        return _driver_in(Path(file).expanduser().resolve(), class_name)
     known = entry_points(group=ENTRY_POINTS)
     if name not in known.names:
-        raise UserError(f"There is no driver '{name}'. Known: {', '.join(sorted(known.names))}.")
+        raise UserError(
+            f"There is no driver '{name}'. Known: {', '.join(sorted(known.names))}. "
+            "Name one of your own as FILE.py:CLASS."
+        )
     try:
         kind: type[Driver] = known[name].load()
     except ImportError as error:
@@ -127,6 +138,16 @@ def driver_class(name: str) -> type[Driver]:
         raise UserError(
             f"The driver '{name}' needs a package that is missing: {error}{mend}"
         ) from None
+    return kind
+
+
+@cache
+def _driver_in(path: Path, class_name: str) -> type[Driver]:
+    kind = import_file(path, "pgrobot_own_driver").get(class_name)
+    if not (isinstance(kind, type) and issubclass(kind, Driver)):
+        raise UserError(f"{path} has no subclass of Driver that is called '{class_name}'.")
+    if lacking := sorted(kind.__abstractmethods__):
+        raise UserError(f"The driver {class_name} in {path} must define {', '.join(lacking)}.")
     return kind
 
 

@@ -8,7 +8,7 @@ from pgrobot.cli.common import Answer, Commands, add_command, add_keys_option
 from pgrobot.errors import UserError
 
 DEFAULT_ADDRESS = "tcp://127.0.0.1:5570"
-DRIVER_HELP = "sim, dynamixel, feetech, unitree-go2, petoi or pca9685"
+DRIVER_HELP = "sim, dynamixel, feetech, unitree-go2, petoi, pca9685 or FILE.py:CLASS"
 
 
 def register(commands: Commands) -> None:
