@@ -49,14 +49,7 @@ if __name__ == "__main__":
             try:
                 print(bridge.stderr.readline(), end="")  # "Listening on ..."
                 subprocess.run([*pgrobot, "arm", address], check=True)
-                walk = [
-                    "tune",
-                    "servodog",
-                    "--bridge",
-                    address,
-                    "--trials=2",
-                    f"--out={folder}/run",
-                ]
-                subprocess.run([*pgrobot, *walk], check=True)
+                tune = ["tune", "servodog", "--trials=2", "--out", f"{folder}/run"]
+                subprocess.run([*pgrobot, *tune, "--bridge", address], check=True)
             finally:
                 bridge.terminate()

@@ -101,7 +101,7 @@ def _likely_slip(key: str, fault: ErrorDetails) -> str:
 
 
 def describe(error: ValidationError) -> str:
-    """The first few faults, each with its key."""
+    """The first few validation errors on one line, each with its key."""
     faults = []
     for fault in error.errors(include_url=False)[:4]:
         key = ".".join(str(part) for part in fault["loc"])
@@ -113,7 +113,7 @@ def describe(error: ValidationError) -> str:
 
 
 def validate(model: type[Model], values: object, origin: object) -> Model:
-    """Check `values` against `model`. `origin` names them in the error."""
+    """Check `values` against `model`. Raises `UserError`, with `origin` as their name."""
     if isinstance(values, dict) and "format" in model.model_fields:
         found, newest = values.get("format"), model.model_fields["format"].default
         if isinstance(found, int) and found > newest:
@@ -162,15 +162,18 @@ def _toml(text: str) -> dict[str, Any]:
 
 
 def read_table(path: Path) -> dict[str, Any]:
+    """A TOML file's contents. Raises `UserError` if it cannot be read or parsed."""
     table: dict[str, Any] = _parse(path, "TOML", _toml)
     return table
 
 
 def read_toml(path: Path, model: type[Model]) -> Model:
+    """A TOML file as a `model`. Raises `UserError`, naming the file and the key."""
     return validate(model, read_table(path), path)
 
 
 def read_json(path: Path, model: type[Model]) -> Model:
+    """A JSON file as a `model`. Raises `UserError`, naming the file and the key."""
     return validate(model, _parse(path, "JSON", json.loads), path)
 
 
@@ -191,7 +194,7 @@ def import_file(path: Path, module_name: str) -> dict[str, Any]:
 
 
 def find(name_or_path: str | Path, bundled: dict[str, Path], kind: str) -> Path:
-    """A file of the user's, or else the bundled one of that name."""
+    """The user's file, or else the bundled one of that name. Raises `UserError` if neither."""
     path = Path(name_or_path).expanduser()
     if not path.is_file() and str(name_or_path) in bundled:
         return bundled[str(name_or_path)]

@@ -7,7 +7,7 @@ from typing import Any
 
 
 def start_python(module: str, *arguments: str, **options: Any) -> subprocess.Popen[bytes]:
-    """A child that imports what this process does.
+    """Run `python -m module` with this process's import path. `options` go to `Popen`.
 
     Its standard input is a pipe, which closes even if this process is killed. Its own process group
     keeps Ctrl-C for the parent, which stops it in good order.

@@ -22,7 +22,7 @@ class NotStanding(Exception):
 
 
 class Body:
-    """Call `advance` once each of the robot's ticks. `targets_rad` is None while it is limp."""
+    """The joint targets. Call `advance` once a tick. `targets_rad` is None while it is limp."""
 
     def __init__(self, robot: Robot, limits: GaitLimits) -> None:
         control = robot.spec.control
@@ -63,11 +63,12 @@ class Body:
             self._script, self._lying_down = self._resting(self._script), True
 
     def go_limp(self) -> None:
+        """Drop the targets at once, and whatever motion was under way."""
         self._script, self.targets_rad, self.player = iter(()), None, None
         self._lying_down = self.busy = False
 
     def advance(self, reading: Reading) -> None:
-        """Raises `NotStanding` in place of the first step of a robot that has not got up."""
+        """Move the targets on a tick. Raises `NotStanding` if the rise has failed."""
         self._reading, last = reading, self.targets_rad
         wanted = next(self._script, None)
         if wanted is None or last is None:

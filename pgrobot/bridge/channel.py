@@ -23,7 +23,10 @@ class LinkLost(UserError):
 
 
 class Channel:
-    """For one thread. After a timeout the socket is replaced, so nothing queued arrives late."""
+    """A connection to a bridge, for one thread.
+
+    After a timeout the socket is replaced, so nothing queued arrives late.
+    """
 
     def __init__(self, address: str, keys: Path | None) -> None:
         self.address, self._keys = endpoint(address), keys
@@ -38,15 +41,18 @@ class Channel:
         self.close()
 
     def close(self) -> None:
+        """Close the socket. The next request opens a new one."""
         self._stack.close()
         self._socket = None
 
     def request(self, kind: str, timeout_s: float = PATIENCE_S, **fields: Any) -> dict[str, Any]:
+        """Send a request of type `kind`, and return its reply. Raises `LinkLost`."""
         self._requests += 1
         frame = json.dumps({"version": 1, "id": self._requests, "type": kind, **fields})
         return self.exchange(frame.encode(), self._requests, timeout_s)
 
     def exchange(self, frame: bytes, reply_to: int | None, timeout_s: float) -> dict[str, Any]:
+        """Send raw bytes, and return the reply to the id `reply_to`. Raises `LinkLost`."""
         deadline_s = time.monotonic() + timeout_s
 
         def left_ms() -> int:
@@ -71,7 +77,7 @@ class Channel:
         )
 
     def stop(self, reason: str, now: bool = False) -> dict[str, Any]:
-        """Keep trying for a while, since a stop does no harm twice."""
+        """Stop the robot, with `now` by cutting its motors. Retries, then raises `LinkLost`."""
         for _ in range(round(PATIENCE_S / ATTEMPT_S)):
             with suppress(LinkLost):
                 return self.request("stop", ATTEMPT_S, reason=reason, now=now)
@@ -81,6 +87,7 @@ class Channel:
         )
 
     def arm(self) -> dict[str, Any]:
+        """Allow motion, and return the reply. Raises `UserError` if the bridge refuses."""
         status = self.request("status")
         reply = self.request("arm", boot_id=status.get("boot_id"), stamp_s=status.get("stamp_s"))
         if error := reply.get("error"):

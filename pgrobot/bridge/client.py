@@ -17,13 +17,14 @@ log = logging.getLogger(__name__)
 
 
 class Client(Channel):
-    """Every call returns the checked reply, which is also kept as `last`."""
+    """A channel that validates replies and holds the lease. The newest reply is `last`."""
 
     lease: Lease | None = None
     last: Reply
     _sequence = 0
 
     def ask(self, kind: str, timeout_s: float = PATIENCE_S, **fields: Any) -> Reply:
+        """Send a request of type `kind`. Raises `LinkLost` if no valid reply comes in time."""
         try:
             self.last = Reply.model_validate(self.request(kind, timeout_s, **fields))
         except ValidationError as error:
@@ -33,12 +34,14 @@ class Client(Channel):
         return self.last
 
     def describe(self) -> Description:
+        """The bridge's robot, sensors and limits. Raises `LinkLost`."""
         description = self.ask("describe").description
         if description is None:
             raise LinkLost(f"{self.address} broke the protocol: it gave no description.")
         return description
 
     def acquire(self) -> Reply:
+        """Ask for the lease. If it is refused, the reply has an `error`."""
         status = self.ask("status")
         reply = self.ask("acquire", boot_id=status.boot_id, stamp_s=status.stamp_s)
         self.lease, self._sequence = reply.lease, 0
@@ -51,7 +54,7 @@ class Client(Channel):
         return {"lease": lease, "sequence": self._sequence, "stamp_s": self.last.stamp_s}
 
     def as_owner(self, kind: str, **fields: Any) -> Reply:
-        """Without a lease, this only asks how things stand."""
+        """Send a request under the lease. Without a lease, this only asks for the status."""
         for _ in range(2):  # a refusal for staleness brings a fresh stamp
             if self.lease is None:
                 return self.ask("status", WATCHDOG_S)
@@ -61,7 +64,7 @@ class Client(Channel):
         return reply
 
     def fetch_trace(self, trial_id: str) -> WireTrace | None:
-        """A bridge sends it only once the legs are still, which after a stop takes a moment."""
+        """A trial's trace, if there is one. It waits until the legs are still."""
         deadline_s = time.monotonic() + PATIENCE_S
         while (reply := self.ask("result", trial_id=trial_id)).trace is None:
             if reply.error or not reply.pause or time.monotonic() > deadline_s:
@@ -72,20 +75,21 @@ class Client(Channel):
         return reply.trace
 
     def release(self) -> None:
+        """Give up the lease, if it is held. The robot lies down and stays armed."""
         if self.lease is not None:
             with suppress(LinkLost):  # the watchdog will do it
                 self.as_owner("release")
         self.lease = None
 
     def try_to_stop(self, reason: str) -> None:
-        """One attempt. If it fails the watchdog trips, since no keepalive follows."""
+        """Send one stop. If it is lost the watchdog trips, since no keepalive follows."""
         self.lease = None
         with suppress(LinkLost):
             self.ask("stop", WATCHDOG_S, reason=reason)
 
 
 def to_trace(wire: WireTrace, joints: int) -> Trace | None:
-    """None, with a warning, if the columns do not line up."""
+    """A bridge's trace as arrays. None, with a warning, if the columns do not line up."""
     widths = {"position_m": 3, "orientation_wxyz": 4, "gyro_rad_s": 3}
     columns = {"time_s": np.array(wire.time_s)}
     try:

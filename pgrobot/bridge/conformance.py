@@ -24,12 +24,12 @@ STOP_WITHIN_S = 0.5
 TRIAL_WITHIN_S = 15.0
 
 
-class Fault(Exception):
+class ProtocolViolation(Exception):
     """The bridge did not do what the protocol says."""
 
 
 def check_bridge(address: str, keys: Path | None, may_move: bool) -> dict[str, str]:
-    """Each check's fault by its name; empty where it passed."""
+    """Run every check. Returns each one's failure by its name; empty where it passed."""
     with ExitStack() as stack:
         owner, other = (stack.enter_context(Client(address, keys)) for _ in range(2))
         bridge = owner.describe()
@@ -41,21 +41,21 @@ def check_bridge(address: str, keys: Path | None, may_move: bool) -> dict[str, s
                 "on a stand or a clear floor, then add --may-move."
             )
         stack.callback(owner.try_to_stop, "the conformance check has ended")
-        exam, findings = _Exam(owner, other, bridge), {}
-        for name, check in vars(_Exam).items():
+        exam, findings = _Checks(owner, other, bridge), {}
+        for name, check in vars(_Checks).items():
             if name.startswith("check_"):
                 try:
                     exam.begin()
                     check(exam)
                     findings[check.__doc__] = ""
-                except (Fault, UserError) as fault:
+                except (ProtocolViolation, UserError) as fault:
                     findings[check.__doc__] = str(fault)
         return findings
 
 
 def _expect(holds: object, fault: str) -> None:
     if not holds:
-        raise Fault(fault)
+        raise ProtocolViolation(fault)
 
 
 def _refused(reply: Reply, code: ErrorCode, what: str) -> None:
@@ -69,6 +69,7 @@ def _accepted(reply: Reply, what: str) -> Reply:
 
 
 def standing_gait(bridge: Description) -> dict[str, Any]:
+    """A gait, as JSON, that only holds the bridge's standing pose."""
     stand, joints = list(bridge.stand_rad), len(bridge.stand_rad)
     still = [[0.0] * joints] * 2
     gait = {
@@ -84,7 +85,7 @@ def standing_gait(bridge: Description) -> dict[str, Any]:
     return Gait.model_validate(gait).model_dump()
 
 
-class _Exam:
+class _Checks:
     """Each check begins with a robot that is ready, and owned by `owner`."""
 
     def __init__(self, owner: Client, other: Client, bridge: Description) -> None:
@@ -296,5 +297,5 @@ class _Exam:
         padded = b'{"version": 1, "id": 0, "type": "status"}'.ljust(MAX_REQUEST_BYTES + 1)
         with suppress(LinkLost):
             self.other.exchange(padded, 0, 0.1)
-            raise Fault("an oversized message was served")
+            raise ProtocolViolation("an oversized message was served")
         _expect(self.owner.as_owner("keepalive").state == "walking", "the trial did not go on")

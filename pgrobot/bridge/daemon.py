@@ -24,7 +24,7 @@ from pgrobot.bridge.link.sockets import Socket, bind, bound_address, send, serve
 from pgrobot.bridge.load import take_priority, with_load
 from pgrobot.bridge.protocol import CUT_THE_POWER, MAX_REQUEST_BYTES, State
 from pgrobot.bridge.store import Store
-from pgrobot.bridge.supervisor import Charge, Supervision
+from pgrobot.bridge.supervisor import Supervision, SupervisorSetup
 from pgrobot.errors import PgrobotError, UserError
 from pgrobot.files import try_lock, writing
 from pgrobot.robot.spec import find_spec
@@ -67,14 +67,14 @@ def run_bridge(
         name = f"{loaded.spec.name}-{short_name}" + (f"-{address}" if kind.simulated else "")
         folder = state_folder or _default_state_folder(name)
         lock_fd = stack.enter_context(_locked(folder))
-        charge = Charge(
+        setup = SupervisorSetup(
             daemon_pid=os.getpid(),
             driver=driver_name,
             spec_path=spec_path,
             options=settings,
             state_folder=folder,
         )
-        supervision = stack.enter_context(Supervision(charge, lock_fd))
+        supervision = stack.enter_context(Supervision(setup, lock_fd))
         try:
             driver = stack.enter_context(closing(kind(loaded, spec_path, options)))
             store = Store(folder, stack.enter_context(ThreadPoolExecutor(1)))

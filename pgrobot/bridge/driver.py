@@ -51,8 +51,9 @@ class Finding(NamedTuple):
 
 
 class Driver(ABC):
-    """One thread makes all calls: `read`, then `write` if the motors are on, every `period_s`.
+    """The link to one kind of hardware. Subclass it to add a robot.
 
+    One thread makes all calls: `read`, then `write` if the motors are on, every `period_s`.
     Opening a driver must move nothing. Any exception is a fault, and `relax` follows it.
     """
 
@@ -74,10 +75,12 @@ class Driver(ABC):
 
     @classmethod
     def load_robot(cls, spec_path: Path) -> Robot:
+        """The robot of a spec file, without MuJoCo. Raises `UserError` for a bad spec."""
         return load_robot(spec_path)
 
     @abstractmethod
-    def read(self) -> Reading: ...
+    def read(self) -> Reading:
+        """The robot's newest state. Return within 0.1 s."""
 
     @abstractmethod
     def write(
@@ -92,20 +95,20 @@ class Driver(ABC):
     @classmethod
     @abstractmethod
     def relax_from_outside(cls, robot: Robot, options: Any) -> None:
-        """The same from the supervisor's process, once the daemon is dead. Take under 0.1 s."""
+        """`relax` from the supervisor's process, once the daemon is dead. Take under 0.1 s."""
 
     def reset(self) -> None:  # noqa: B027
         """A person has armed the robot: clear latched errors, and move nothing. Raise to refuse."""
 
     def cue(self, gait: Gait | None, in_stride: bool) -> None:  # noqa: B027
-        """For a robot that loops a gait by itself: before each `write`, the one being played.
+        """Before each `write`, the gait being played, for a robot that loops it by itself.
 
         It is `in_stride` from halfway up its ramp until the halt.
         """
 
     @classmethod
     def examine(cls, robot: Robot, options: Any) -> Iterator[Finding]:
-        """For `pgrobot doctor`. It opens what it needs, and moves nothing."""
+        """Yield the checks of `pgrobot doctor`. It opens what it needs, and moves nothing."""
         yield from ()
 
     def right_itself(self) -> bool:
@@ -113,7 +116,7 @@ class Driver(ABC):
         return False
 
     def close(self) -> None:  # noqa: B027
-        """Called last, after `relax`."""
+        """Release the device. Called last, after `relax`."""
 
 
 def driver_class(name: str) -> type[Driver]:
@@ -152,6 +155,7 @@ def _driver_in(path: Path, class_name: str) -> type[Driver]:
 
 
 def driver_options(name: str, settings: dict[str, Any]) -> Any:
+    """The named driver's `Options`. Raises `UserError` for a missing or bad setting."""
     kind = driver_class(name).Options
     missing = {
         key: field.description or "see the driver's manual"

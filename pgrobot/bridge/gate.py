@@ -30,6 +30,8 @@ log = logging.getLogger(__name__)
 
 
 class Refusal(Exception):
+    """A request is refused. `error` goes into the reply."""
+
     def __init__(self, code: ErrorCode, message: str) -> None:
         self.error = Error(code=code, message=message)
 
@@ -49,6 +51,7 @@ class Gate:
         self._unarmed_s = self._logged_s = -math.inf  # the last stop, and the last complaint
 
     def tick(self, skipped_s: float = 0.0) -> None:
+        """Check the watchdog, then run one control period that came `skipped_s` late."""
         self._check_time()
         was_armed = self.machine.armed
         self.machine.tick(skipped_s)
@@ -57,7 +60,7 @@ class Gate:
             self._void()
 
     def answer(self, frame: bytes, may_move: Callable[[], bool] = lambda: True) -> bytes:
-        """`may_move` is asked whether the sender may arm the robot or take its lease."""
+        """The JSON reply to a request. `may_move` says if its sender may arm or acquire."""
         self._check_time()  # a message that waited out a stall must not rescue the lease
         request_id, parts = None, {}
         try:
@@ -82,6 +85,7 @@ class Gate:
         return b'{"trace":%s,%s' % (trace_json, rest)
 
     def stop(self, reason: str, now: bool = False) -> None:
+        """Latch a stop and void the lease. With `now`, the motors are cut at once."""
         self.machine.stop(reason, now)
         self._void()
 

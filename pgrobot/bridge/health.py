@@ -14,6 +14,7 @@ HEATING_MARGIN = 1.5  # the next gait may run hotter than any so far
 
 
 def senses(reading: Reading) -> tuple[Sense, ...]:
+    """The protocol's names for what this reading holds."""
     values: dict[Sense, object] = {
         "orientation": reading.orientation_wxyz,
         "gyro": reading.gyro_rad_s,
@@ -28,6 +29,7 @@ def senses(reading: Reading) -> tuple[Sense, ...]:
 
 
 def check_reading(reading: Reading) -> None:
+    """Raise `ArithmeticError` for a value that is not finite, or `TimeoutError` if stale."""
     for key, value in vars(reading).items():
         if not isinstance(value, str | None) and not math.isfinite(
             value.sum() if isinstance(value, np.ndarray) else value
@@ -38,6 +40,7 @@ def check_reading(reading: Reading) -> None:
 
 
 def is_tipped(reading: Reading, limits: Limits) -> bool:
+    """Whether the trunk leans beyond `max_tilt_rad`. False if that is not sensed."""
     if reading.orientation_wxyz is None:
         return False
     w, x, y, z = reading.orientation_wxyz.tolist()
@@ -48,6 +51,7 @@ def is_tipped(reading: Reading, limits: Limits) -> bool:
 
 
 def overheating(reading: Reading, limits: Limits) -> str | None:
+    """The reason to stop, if a motor is above `max_temperature_c`."""
     if reading.temperature_c is not None and reading.temperature_c > limits.max_temperature_c:
         return f"a motor is at {reading.temperature_c:.0f} °C, above limits.max_temperature_c"
     return None
@@ -68,6 +72,7 @@ def needs_cooling(
 
 
 def low_battery(reading: Reading, limits: Limits) -> str | None:
+    """The reason to stop, if the charge or the voltage is below its limit."""
     if reading.battery_share is not None and reading.battery_share < limits.min_battery_share:
         return f"the battery is at {reading.battery_share:.0%}; change it"
     if reading.battery_v is not None and reading.battery_v < limits.min_battery_v:

@@ -8,7 +8,7 @@ BUSY_LOAD_PER_CORE = 1.5
 
 
 def take_priority() -> None:
-    """For this thread and all that it starts, as far as the system lets this user."""
+    """Raise the scheduling priority of this thread and its children, as far as allowed."""
     for niceness in range(os.getpriority(os.PRIO_PROCESS, 0) - 1, NICENESS - 1, -1):
         with suppress(PermissionError):
             os.setpriority(os.PRIO_PROCESS, 0, niceness)

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 class Machine:
-    """Only `walk` switches the motors on, and only in the state `ready`."""
+    """The state machine. Only `walk` switches the motors on, and only in the state `ready`."""
 
     def __init__(self, driver: Driver, store: Store) -> None:
         self._driver, self._store = driver, store
@@ -48,14 +48,17 @@ class Machine:
 
     @property
     def armed(self) -> bool:
+        """Whether the robot is allowed to move."""
         return self.state in ("ready", "walking")
 
     @property
     def powered(self) -> bool:
+        """Whether the motors are on."""
         return self._body.targets_rad is not None
 
     @property
     def striding(self) -> bool:
+        """Whether a gait is playing, from its first tick until it has halted."""
         return self._body.player is not None
 
     @property
@@ -86,6 +89,7 @@ class Machine:
         return None
 
     def walk(self, walk: Walk) -> None:
+        """Start a trial. Nothing moves until its start is on disk."""
         assert self.state == "ready"
         self.traversal = Traversal(walk, self.limits.body_speed_m_s)
         self._speed_watch = SpeedWatch(self._driver.robot, self.limits.body_speed_m_s)
@@ -93,6 +97,7 @@ class Machine:
         self.state = "walking"
 
     def guide(self, turn_rad_s: float, finish: bool) -> None:
+        """Steer the running trial, within the gait's limit. With `finish`, end it early."""
         if self.state == "walking" and self.traversal is not None:
             most = self.traversal.walk.gait.max_turn_rad_s
             self.traversal.turn_rad_s = max(-most, min(turn_rad_s, most))
@@ -106,7 +111,7 @@ class Machine:
     def stop(
         self, reason: str, now: bool = False, state: Literal["stopped", "fault"] = "stopped"
     ) -> None:
-        """Latch. With `now` the robot drops; otherwise it halts and lies down."""
+        """Latch a stop. With `now` the robot drops; otherwise it halts and lies down."""
         if now:
             self._relax()
         if self._unstopped:

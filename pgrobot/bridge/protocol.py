@@ -27,6 +27,8 @@ Rows = list[list[float] | None]
 
 
 class Lease(Record):
+    """The right to move the robot, which one client holds at a time."""
+
     boot_id: Token
     number: int
     secret: Token
@@ -60,15 +62,19 @@ class _Owned(_Request):
 
 
 class Status(_Request):
+    """Asks for the bridge's state."""
+
     type: Literal["status"]
 
 
 class Describe(_Request):
+    """Asks for the robot's joints, sensors and limits."""
+
     type: Literal["describe"]
 
 
 class Stop(Record):
-    """Nothing else in a stop is checked, so that a client of any version can send one."""
+    """Stops the robot. Only `type` is checked, so that a client of any version can send it."""
 
     model_config = ConfigDict(extra="ignore")
 
@@ -79,24 +85,34 @@ class Stop(Record):
 
 
 class Arm(_Fresh):
+    """Allows motion and clears a latched stop. It moves nothing."""
+
     type: Literal["arm"]
 
 
 class Acquire(_Fresh):
+    """Asks for the lease."""
+
     type: Literal["acquire"]
 
 
 class Release(_Owned):
+    """Gives up the lease. A running trial is aborted, and the robot lies down."""
+
     type: Literal["release"]
 
 
 class Keepalive(_Owned):
+    """Feeds the watchdog, and steers or finishes the running trial."""
+
     type: Literal["keepalive"]
     turn_rad_s: float = Field(0.0, ge=-20, le=20)
     finish: bool = False
 
 
 class Walk(_Owned):
+    """Starts a trial, which plays `gait` for `duration_s` and measures after `run_up_s`."""
+
     type: Literal["walk"]
     trial_id: TrialId
     gait: Gait
@@ -106,6 +122,8 @@ class Walk(_Owned):
 
 
 class Fetch(_Request):
+    """Asks for a trial's result and trace."""
+
     type: Literal["result"]
     trial_id: TrialId
 
@@ -121,11 +139,15 @@ class _Part(Record):
 
 
 class Error(_Part):
+    """Why a request was refused."""
+
     code: ErrorCode
     message: str
 
 
 class Caps(_Part):
+    """The limits beyond which the bridge refuses a gait."""
+
     max_joint_speed_rad_s: dict[str, PositiveFloat]  # by joint
     max_stiffness_nm_rad: PositiveFloat
     max_body_speed_m_s: PositiveFloat
@@ -133,6 +155,8 @@ class Caps(_Part):
 
 
 class Description(_Part):
+    """The robot behind a bridge: its joints, sensors and limits."""
+
     robot: str
     driver: str
     simulated: bool
@@ -175,6 +199,8 @@ class WireTrace(_Part):
 
 
 class Reply(_Part):
+    """The answer to any request: the bridge's state, and whatever was asked for."""
+
     version: Literal[1]
     reply_to: int | None
     error: Error | None = None

@@ -14,11 +14,14 @@ log = logging.getLogger(__name__)
 
 
 class StoredTrial(Record):
+    """A trial's report on disk, with a hash of the request that started it."""
+
     asked_sha256: str  # of what the client asked for under this id
     report: Report
 
 
 def write_latch(folder: Path, reason: str) -> None:
+    """Record in the state folder that the robot was stopped, and why."""
     write_whole(folder / LATCH_FILE, reason)
 
 
@@ -29,7 +32,7 @@ def _tell_of_failure(change: Future[None]) -> None:
 
 
 class Store:
-    """Writes go to `writer`, in order, because a sync to disk can outlast many control ticks."""
+    """The state folder. Writes go to `writer`, in order, since a sync can take many ticks."""
 
     def __init__(self, folder: Path, writer: Executor) -> None:
         self._folder, self._writer = folder, writer
@@ -37,21 +40,26 @@ class Store:
         (folder / "trials").mkdir(parents=True, exist_ok=True)
 
     def latched_reason(self) -> str | None:
+        """Why the robot was stopped, if no `arm` has followed."""
         path = self._folder / LATCH_FILE
         return path.read_text(errors="replace") if path.exists() else None
 
     def latch(self, reason: str) -> None:
+        """Record a stop, in the background."""
         self._writer.submit(write_latch, self._folder, reason).add_done_callback(_tell_of_failure)
 
     def unlatch(self) -> None:
+        """Remove the record of a stop, in the background."""
         removal = self._writer.submit((self._folder / LATCH_FILE).unlink, missing_ok=True)
         removal.add_done_callback(_tell_of_failure)
 
     def save(self, trial: StoredTrial) -> Future[None]:
+        """Record a trial, in the background. The future is done once it is on disk."""
         self._unwritten[trial.report.trial_id] = trial
         return self._writer.submit(self._write, trial)
 
     def find(self, trial_id: str) -> StoredTrial | None:
+        """The trial with this id, if any. Raises `UserError` if its file is damaged."""
         if trial := self._unwritten.get(trial_id):
             return trial
         path = self._path(trial_id)

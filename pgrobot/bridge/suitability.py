@@ -18,6 +18,7 @@ from pgrobot.trial.objective import Objective
 def check_suits(
     bridge: Description, address: str, spec: RobotSpec, hardware: Hardware, objective: Objective
 ) -> None:
+    """Raise `UserError` unless the bridge has the config's robot, and senses enough."""
     ours = Gait.model_fields["format"].default
     if bridge.gait_format != ours:
         raise UserError(
@@ -61,6 +62,7 @@ def check_suits(
 
 
 def check_attended(bridge: Description, address: str, has_keyboard: bool) -> None:
+    """Raise `UserError` if the robot needs a person at the keyboard, and there is none."""
     if bridge.attended and not has_keyboard:
         raise UserError(
             f"A cut link would not stop the robot at {address}, so it never runs unattended. "
@@ -69,6 +71,7 @@ def check_attended(bridge: Description, address: str, has_keyboard: bool) -> Non
 
 
 def lane_of(hardware: Hardware, address: str) -> Lane:
+    """The meter settings for the bridge at `address`. Raises `UserError` if it has none."""
     lanes = {endpoint(each): lane for each, lane in hardware.lanes.items()} or {address: hardware}
     if address not in lanes:
         raise UserError(f'The config has no [hardware.lanes."{address}"] table.')

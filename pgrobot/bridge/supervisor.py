@@ -32,7 +32,7 @@ ANSWER_WITHIN_S = 0.35
 EXIT_WITHIN_S = 5.0
 
 
-class Charge(Record):
+class SupervisorSetup(Record):
     """What the supervisor needs to know. It arrives as the first line on the pipe."""
 
     daemon_pid: int
@@ -45,11 +45,11 @@ class Charge(Record):
 class Supervision:
     """The daemon's end. The supervisor shares `lock_fd`, so no new daemon starts before it ends."""
 
-    def __init__(self, charge: Charge, lock_fd: int) -> None:
+    def __init__(self, setup: SupervisorSetup, lock_fd: int) -> None:
         self._process = start_python(__name__, stdout=subprocess.PIPE, pass_fds=[lock_fd])
         assert self._process.stdin is not None and self._process.stdout is not None
         self._pipe = self._process.stdin.fileno()
-        os.write(self._pipe, charge.model_dump_json().encode() + b"\n")
+        os.write(self._pipe, setup.model_dump_json().encode() + b"\n")
         os.set_blocking(self._pipe, False)
         self._answers = self._process.stdout.fileno()
         self._unanswered_since_s = math.inf
@@ -69,12 +69,13 @@ class Supervision:
                 process.kill()
 
     def wait_until_watching(self) -> None:
+        """Wait for the supervisor to start. Raises `PgrobotError` if it does not."""
         assert self._process.stdout is not None
         if not self._process.stdout.readline():
             raise PgrobotError("The supervisor did not start, so the bridge will not run.")
 
     def tell(self, news: bytes) -> bool:
-        """False if the supervisor is gone, or has stopped reading."""
+        """Send a heartbeat. False if the supervisor is gone, or has stopped reading."""
         now_s = time.monotonic()
         if select.select([self._answers], [], [], 0)[0] and os.read(self._answers, 65536):
             self._unanswered_since_s = math.inf
@@ -91,15 +92,15 @@ def _supervise() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # it must outlive the daemon
         signal.signal(number, signal.SIG_IGN)
     with open(0, "rb", buffering=0, closefd=False) as pipe:  # a buffer could swallow a goodbye
-        charge = Charge.model_validate_json(pipe.readline())
-    kind = driver_class(charge.driver)
-    robot, options = kind.load_robot(charge.spec_path), kind.Options.model_validate(charge.options)
+        setup = SupervisorSetup.model_validate_json(pipe.readline())
+    kind = driver_class(setup.driver)
+    robot, options = kind.load_robot(setup.spec_path), kind.Options.model_validate(setup.options)
     with suppress(BrokenPipeError):  # a daemon that could not start has not waited for this
         os.write(1, b"watching\n")
     take_priority()
     os.set_blocking(1, False)
     heard: set[int] = set()
-    ending = _watch(charge.daemon_pid, heard)
+    ending = _watch(setup.daemon_pid, heard)
     if ending is None:
         return
 
@@ -114,7 +115,7 @@ def _supervise() -> None:
 
     failure = _stop_for_good(stop_motors)
     with suppress(PgrobotError):  # a bridge starts disarmed in any case
-        write_latch(charge.state_folder, f"the bridge {ending}")
+        write_latch(setup.state_folder, f"the bridge {ending}")
     outcome = "The motors are stopped."
     if failure:
         outcome = f"{CUT_THE_POWER}: the motors could not be stopped ({failure})."

@@ -21,11 +21,14 @@ MIN_MEASURED_S = 0.2
 
 
 def fingerprint(walk: Walk) -> str:
+    """A hash of what a walk asks for, which tells a repeated request from a conflicting one."""
     asked = walk.model_dump_json(include={"gait", "run_up_s", "duration_s"})
     return hashlib.sha256(asked.encode()).hexdigest()
 
 
 class Traversal:
+    """One trial's progress. It fails if the body goes faster than `limit_m_s`."""
+
     def __init__(self, walk: Walk, limit_m_s: float) -> None:
         self._limit_m_s = limit_m_s
         self.walk, self._asked = walk, fingerprint(walk)
@@ -42,6 +45,7 @@ class Traversal:
 
     @property
     def elapsed_s(self) -> float:
+        """The time since the gait's first tick."""
         return self.ticks * self.walk.gait.tick_s
 
     def record(self, targets_rad: Floats, clipped: bool, reading: Reading) -> None:
@@ -62,6 +66,7 @@ class Traversal:
         self.clipped_ticks += clipped
 
     def report(self) -> Report:
+        """The result, or the progress so far."""
         return self.ended or Report(
             trial_id=self.walk.trial_id,
             outcome="running",
@@ -70,7 +75,7 @@ class Traversal:
         )
 
     def end(self, outcome: Outcome, reason: str) -> None:
-        """A gait that was too fast has failed, as one that fell has: a run learns to avoid it."""
+        """Work out the result. A gait that was too fast counts as a fall, so a run avoids it."""
         figures: dict[str, Any] = {"outcome": outcome, "reason": reason}
         if (
             outcome == "completed"
@@ -86,7 +91,7 @@ class Traversal:
         self.ended = self.report().model_copy(update=figures)
 
     def stored(self) -> StoredTrial:
-        """Until it has ended, what a restarted bridge should say of it."""
+        """The record for the disk. Until the trial ends, it says that it was interrupted."""
         interrupted = {"outcome": "aborted", "reason": "interrupted: the bridge ended mid-trial"}
         report = self.ended or self.report().model_copy(update=interrupted)
         return StoredTrial(asked_sha256=self._asked, report=report)

@@ -20,7 +20,7 @@ SPEED_SPANS = ((1.0, 1.0), (0.3, 1.3))
 
 
 class StallWatch:
-    """Make a new one each time that the motors come on."""
+    """Detects a stalled joint. Make a new one each time that the motors come on."""
 
     def __init__(self, robot: Robot) -> None:
         self._robot, self._strain = robot, Strain(robot)
@@ -64,7 +64,7 @@ class StallWatch:
 
 
 class SpeedWatch:
-    """For one walk. It uses the robot's place where that is sensed, and otherwise its legs."""
+    """Detects too much speed in one walk, from the sensed position or else leg odometry."""
 
     def __init__(self, robot: Robot, limit_m_s: float) -> None:
         self._geometry, self._limit_m_s = robot.geometry, limit_m_s

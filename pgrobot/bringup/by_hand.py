@@ -20,7 +20,7 @@ FACTORY_ID = 1
 
 
 def number_servos(bus: ServoBus, ids: dict[str, int]) -> None:
-    """New servos all answer to one id, so they join the chain one at a time."""
+    """Give new servos their ids. All start with the same, so they join one at a time."""
     if FACTORY_ID in ids.values():
         raise UserError(f"A map for --number must leave the id {FACTORY_ID} to new servos.")
     for joint, servo in ids.items():
@@ -41,7 +41,7 @@ def number_servos(bus: ServoBus, ids: dict[str, int]) -> None:
 
 
 def prepare(bus: ServoBus, count: int, likely: Sequence[int]) -> list[int]:
-    """The servos' ids. They are left limp, and set up as the driver needs them."""
+    """Set the servos up as the driver needs them, leave them limp, and return their ids."""
     ids = scan(bus, count, likely)
     if len(ids) < count:
         raise UserError(
@@ -65,6 +65,7 @@ def prepare(bus: ServoBus, count: int, likely: Sequence[int]) -> list[int]:
 
 
 def measure(bus: ServoBus, ids: list[int], mark: Mark, taken: set[int]) -> Joint:
+    """Find one joint's servo, direction, zero and limits, as a person turns it."""
     while True:
         ask(f"\n{mark.joint}: turn it until {mark.pose}. Press Enter.")
         at_mark = _steps(bus, ids)
@@ -108,6 +109,7 @@ def measure(bus: ServoBus, ids: list[int], mark: Mark, taken: set[int]) -> Joint
 
 
 def move_slowly(bus: ServoBus, joint: Joint, angle_rad: float) -> None:
+    """Switch a joint's servo on, and turn it slowly to an angle."""
     servo, goal = joint.id, joint.raw(angle_rad)
     start = bus.telemetry([servo])[servo].steps
     bus.switch_on({servo: start}, guarded=False)  # a watchdog would trip while a person looks

@@ -16,6 +16,8 @@ NUDGE_DEG, LONGEST_JOG_DEG = 10, 30
 
 
 class Jogger:
+    """Calibrates PWM servos by moving them in small steps, as a person directs."""
+
     def __init__(self, board: Board) -> None:
         question = "How many degrees do the servos turn from 500 to 2500 µs? Most turn 180 or 270."
         travel_rad = math.radians(ask_for(question, number(60, 360, math.nan)))
@@ -23,7 +25,7 @@ class Jogger:
         self._us_per_rad = round((PULSE_RANGE_US[1] - PULSE_RANGE_US[0]) / travel_rad, 1)
 
     def measure(self, mark: Mark, likely: int, taken: set[int]) -> Joint:
-        """It is left at the mark, on which the leg's next joint builds."""
+        """Calibrate one joint. It is left at the mark, on which the leg's next joint builds."""
         while True:
             question = f"\n{mark.joint}: which channel is it on? [{likely}]"
             channel = round(ask_for(question, number(0, CHANNELS - 1, likely)))
@@ -57,6 +59,7 @@ class Jogger:
             say("That travel leaves out the standing pose. Check the directions, and go farther.")
 
     def move(self, channel: int, goal_us: float) -> None:
+        """Move a channel slowly to a pulse width, clipped to the servos' range."""
         goal_us = min(max(goal_us, PULSE_RANGE_US[0]), PULSE_RANGE_US[1])
         start_us = self._widths_us.get(channel, goal_us)
         count = max(2, round(abs(goal_us - start_us) / (self._us_per_rad * SLOW_RAD_S * STEP_S)))

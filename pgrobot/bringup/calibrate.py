@@ -31,6 +31,8 @@ class Bench(NamedTuple):
 
 
 class Calibrated(NamedTuple):
+    """A new calibration, its file, and where the file that it replaced is kept."""
+
     calibration: Calibration
     path: Path
     previous: Path | None
@@ -40,6 +42,11 @@ def calibrate(
     robot_name: str, driver: str, settings: dict[str, Any], servo_map: str | None,
     number: bool, only: Sequence[str],
 ) -> Calibrated:  # fmt: skip
+    """Calibrate a robot's servos with a person's help, and write the file.
+
+    With `number`, new servos first get their ids. `only` names joints to do again. Raises
+    `UserError` if the driver needs no calibration, or if the person rejects the result.
+    """
     kind = driver_class(driver)
     if not issubclass(kind, ServoDriver):
         raise UserError(

@@ -25,6 +25,7 @@ def examine(
     robot: str | None, driver: str | None, settings: dict[str, Any], config: str | None,
     lane: str | None, keys: Path | None,
 ) -> list[Finding]:  # fmt: skip
+    """The findings for this computer, and for the robot and the config's meter if given."""
     checks: list[tuple[str, Callable[[], Iterator[Finding]]]] = [("devices", _devices)]
     if robot and driver:
         kind, options = driver_class(driver), driver_options(driver, settings)

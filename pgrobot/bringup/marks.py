@@ -17,6 +17,8 @@ LEGS = ("front left", "front right", "rear left", "rear right")
 
 
 class Mark(NamedTuple):
+    """One joint's reference pose for calibration, in words and as an angle."""
+
     joint: str
     angle_rad: float
     pose: str  # such as "the front left thigh points straight down, seen from the side"
@@ -28,7 +30,7 @@ class Mark(NamedTuple):
 
 
 def marks(robot: Robot) -> list[Mark]:
-    """A leg's marks build on each other: each is set with the joints above it at theirs."""
+    """Every joint's reference pose. Each is set with the joints above it at theirs."""
     geometry, names = robot.geometry, iter(robot.spec.joint_names)
     found = []
     for leg, leg_name in enumerate(LEGS):

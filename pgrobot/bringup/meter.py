@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def write_tags(config: str, out: Path) -> list[int]:
-    """The sheet for every lane's camera, or else the default one. Returns the tags' ids."""
+    """Write the tag sheet for every lane's camera, or the default one. Returns the tags' ids."""
     from pgrobot.measure.vision.sheet import PrintedTag, tag_sheet
 
     hardware = load_config(config)[0].hardware
@@ -57,6 +57,7 @@ def write_tags(config: str, out: Path) -> list[int]:
 
 
 def open_meter(config: str, bridge: str | None, video: Path | None, keys: Path | None) -> PoseFeed:
+    """Open a config's camera or pose stream, or a `video`. Raises `UserError` if it has none."""
     loaded, path = load_config(config)
     hardware = loaded.hardware
     lane = _lane(hardware, bridge)
@@ -117,7 +118,7 @@ def watch(meter: PoseFeed, start_s: float, seconds: float | None) -> dict[str, A
 
 
 def save_picture(meter: PoseFeed, out: Path) -> None:
-    """The camera's last frame, if there is one."""
+    """Save the camera's last frame, if there is one."""
     if isinstance(meter, CameraPoses) and meter.last_frame is not None:
         from pgrobot.measure.vision.tags import marked_png
 

@@ -16,6 +16,8 @@ EEPROM_S = 0.05
 
 
 class Register(NamedTuple):
+    """A field of a servo's control table. `size` is in bytes."""
+
     name: str
     address: int
     size: int
@@ -27,11 +29,15 @@ class Register(NamedTuple):
 
 
 class StatusPacket(NamedTuple):
+    """A servo's reply: its error flags, and the bytes that were asked for."""
+
     flags: int
     data: bytes
 
 
 class Telemetry(NamedTuple):
+    """One servo's position, speed, supply, temperature and error flags."""
+
     steps: int  # within one turn
     speed_steps_s: float
     supply_v: float
@@ -40,6 +46,8 @@ class Telemetry(NamedTuple):
 
 
 class ServoBus(ABC):
+    """A serial chain of servos. A subclass gives one maker's registers and packets."""
+
     ID: ClassVar[Register]
     BAUD: ClassVar[Register]
     LOWEST: ClassVar[Register]
@@ -69,15 +77,17 @@ class ServoBus(ABC):
         self.patience = 1  # multiplies tries and waits, where no control loop is held up
 
     def close(self) -> None:
+        """Close the port."""
         self.port.close()
 
     def label(self, servo: int) -> str:
+        """A servo's id and, if known, its joint, for a message."""
         return f"servo {servo}" + (f" ({self.names[servo]})" if servo in self.names else "")
 
     def ask(
         self, ids: Sequence[int], register: Register, wait_s: float = REPLY_WAIT_S
     ) -> dict[int, StatusPacket]:
-        """A servo that gave no sound answer is left out."""
+        """Read a register from each servo. One that gave no valid reply is left out."""
         answers: dict[int, StatusPacket] = {}
         self._garbled, self._overdue_bytes = False, None
         wire_s = len(ids) * (register.size + 2 * PACKET_BYTES) * 10 / self.port.serial.baudrate
@@ -98,7 +108,7 @@ class ServoBus(ABC):
     def read(
         self, ids: Sequence[int], register: Register, tries: int = 2
     ) -> dict[int, StatusPacket]:
-        """Every servo's answer, or an error that names the first without one."""
+        """Read a register from each servo. Raises, naming the first that does not reply."""
         answers: dict[int, StatusPacket] = {}
         for _ in range(tries * self.patience):
             answers |= self.ask([servo for servo in ids if servo not in answers], register)
@@ -112,7 +122,7 @@ class ServoBus(ABC):
         raise ConnectionError(f"{first} does not answer")
 
     def send(self, register: Register, values: Mapping[int, int]) -> None:
-        """One packet for all, which gets no reply."""
+        """Write a value to each servo in one packet, which gets no reply."""
         body = b"".join(
             bytes([servo]) + value.to_bytes(register.size, "little")
             for servo, value in values.items()
@@ -122,7 +132,7 @@ class ServoBus(ABC):
             self._send_write(register, list(body))
 
     def write(self, register: Register, values: Mapping[int, int]) -> None:
-        """Again if need be, as when half a packet from a dead process lies before it."""
+        """Write and read back, retrying if need be, as after a dead process's half packet."""
         for is_last in (False, False, True):
             self.send(register, values)
             if register.address < self.SETTINGS.size:
@@ -137,10 +147,11 @@ class ServoBus(ABC):
                     raise
 
     def survey(self, ids: Sequence[int]) -> None:
+        """Read these servos' stored settings into `settings`."""
         self.settings |= {servo: each.data for servo, each in self.read(ids, self.SETTINGS).items()}
 
     def telemetry(self, ids: Sequence[int], tries: int = 2) -> dict[int, Telemetry]:
-        """Of servos that have been surveyed."""
+        """Each servo's present state. Call `survey` first."""
         answers = self.read(ids, self.STATE, tries)
         return {servo: self._decode(servo, answers[servo]) for servo in ids}
 
@@ -161,6 +172,7 @@ class ServoBus(ABC):
         self.write(self.TORQUE, dict.fromkeys(steps, 1))
 
     def switch_off(self, ids: Iterable[int]) -> None:
+        """Switch these servos' torque off."""
         self.write(self.TORQUE, dict.fromkeys(ids, 0))
 
     def store(self, servo: int, register: Register, value: int) -> None:
@@ -169,19 +181,20 @@ class ServoBus(ABC):
         time.sleep(EEPROM_S)
 
     def renumber(self, servo: int, new_id: int) -> None:
-        """Also move it to this bus's baud rate."""
+        """Give a servo a new id, and this bus's baud rate."""
         self.store(servo, self.ID, new_id)
         self.store(new_id, self.BAUD, self.BAUD_CODES[self.baud])
 
     @contextmanager
     def at_baud(self, baud: int) -> Iterator[None]:
+        """Use another baud rate inside a `with` block."""
         self.port.serial.baudrate = baud
         try:
             yield
         finally:
             self.port.serial.baudrate = self.baud
 
-    def lapse(self, control: bytes) -> str | None:
+    def why_disabled(self, control: bytes) -> str | None:
         """From CONTROL, why a servo that was switched on no longer follows its goals."""
         return None if control[0] == 1 else "has lost its torque, as after a dip in its power"
 
@@ -200,10 +213,11 @@ class ServoBus(ABC):
 
     @abstractmethod
     def model(self, servo: int) -> str:
-        """Its name. Raises for one whose registers may mean something else."""
+        """A servo's model name. Raises for one whose registers may mean something else."""
 
     @abstractmethod
-    def trouble(self, servo: int, flags: int) -> str: ...
+    def trouble(self, servo: int, flags: int) -> str:
+        """A servo's error flags, in words."""
 
     @abstractmethod
     def _wanted(self, settings: bytes) -> dict[Register, int]: ...
@@ -223,4 +237,5 @@ class ServoBus(ABC):
 
 
 def flag_names(flags: int, names: Mapping[int, str]) -> str:
+    """The `names` of the bits that are set in `flags`, for a message."""
     return " and ".join(name for bit, name in names.items() if flags & bit) or "a hardware error"

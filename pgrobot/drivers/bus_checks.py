@@ -30,6 +30,7 @@ def scan(bus: ServoBus, enough: int, first: Sequence[int] = ()) -> list[int]:
 
 
 def check_set_up(bus: ServoBus, ids: Sequence[int]) -> None:
+    """Raise `UserError` for a servo of an unknown model, or with wrong stored settings."""
     bus.survey(ids)
     for servo in ids:
         bus.model(servo)
@@ -58,6 +59,7 @@ def lowest_safe_v(supply_v: float) -> float:
 
 
 def examine_bus(bus: ServoBus, robot: Robot, calibration: Calibration | None) -> Iterator[Finding]:
+    """The findings of `pgrobot doctor` for a servo bus. It writes to no servo."""
     bus.names = Gearing(calibration.joints).names if calibration else {}
     needed = len(robot.spec.joint_names)
     ids = scan(bus, needed, list(bus.names))

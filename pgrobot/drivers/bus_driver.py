@@ -31,7 +31,11 @@ log = logging.getLogger(__name__)
 
 
 class BusDriver(ServoDriver):
+    """The driver for serial servos. A subclass names its `bus_class`."""
+
     class Options(ServoOptions):
+        """The serial port and its baud rate."""
+
         port: str = Field(description=PORT_HELP)
         baud: int = 1_000_000
 
@@ -42,10 +46,11 @@ class BusDriver(ServoDriver):
     def write(
         self, targets_rad: Floats, stiffness_nm_rad: Floats, damping_nm_s_rad: Floats
     ) -> None:
+        """Send the goals. Torque comes on first, unless a joint is far out of range."""
         gearing = self._gearing
         assert gearing is not None
         if not self._is_on:
-            if astray := self._astray(gearing):
+            if astray := self._out_of_range(gearing):
                 raise UserError(astray)
             self._is_on = self._may_be_on = True
             self._bus.switch_on({servo: state.steps for servo, state in self._states.items()})
@@ -53,6 +58,7 @@ class BusDriver(ServoDriver):
         self._bus.send(self._bus.GOAL, dict(zip(gearing.ids, steps, strict=True)))
 
     def relax(self) -> None:
+        """Switch every servo's torque off."""
         self._is_on = False
         if self._may_be_on and self._gearing:
             self._bus.switch_off(self._gearing.ids)
@@ -60,6 +66,7 @@ class BusDriver(ServoDriver):
 
     @classmethod
     def relax_from_outside(cls, robot: Robot, options: Options) -> None:
+        """Open the port without its lock, and switch every servo's torque off."""
         calibration = cls.calibration(robot, options)
         if calibration is None:
             raise UserError("its calibration is gone")
@@ -69,6 +76,7 @@ class BusDriver(ServoDriver):
 
     @classmethod
     def examine(cls, robot: Robot, options: Options) -> Iterator[Finding]:
+        """Check the port, the calibration, the servos and the IMU."""
         with closing(cls.bus_class(options.port, options.baud)) as bus:
             yield Finding("port", "ok", f"{options.port} at {options.baud:,} baud")
             yield from cls._examine_calibration(robot, options)
@@ -137,7 +145,7 @@ class BusDriver(ServoDriver):
             if state.flags:
                 self._bus.clear(servo)
         self._states = self._bus.telemetry(gearing.ids)
-        if astray := self._astray(gearing):
+        if astray := self._out_of_range(gearing):
             raise UserError(astray)
 
     def _audit(self, gearing: Gearing) -> str | None:
@@ -146,10 +154,10 @@ class BusDriver(ServoDriver):
         turn, rest = divmod(self._ticks, AUDIT_EVERY)
         servo, bus = gearing.ids[turn % len(gearing.ids)], self._bus
         answer = None if rest else bus.ask([servo], bus.CONTROL).get(servo)
-        lapse = bus.lapse(answer.data) if answer and not answer.flags else None
-        return lapse and f"{bus.label(servo)} {lapse}"
+        why_disabled = bus.why_disabled(answer.data) if answer and not answer.flags else None
+        return why_disabled and f"{bus.label(servo)} {why_disabled}"
 
-    def _astray(self, gearing: Gearing) -> str | None:
+    def _out_of_range(self, gearing: Gearing) -> str | None:
         """From across the encoder's seam, a servo would take the long way round."""
         angles = gearing.angles_rad(np.array([each.steps for each in self._states.values()]))
         beyond = np.maximum(gearing.lower_rad - angles, angles - gearing.upper_rad)

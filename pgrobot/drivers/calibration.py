@@ -21,6 +21,8 @@ ServoId = Annotated[int, Field(ge=0, le=252)]
 
 
 class Joint(Settings):
+    """One joint's servo and limits. `zero` is in raw units: encoder steps, or µs of pulse."""
+
     id: ServoId  # or the channel of a PWM board
     direction: Literal[1, -1]  # 1 where the servo's units rise with the joint's angle
     zero: float  # encoder steps or microseconds of pulse, at the angle 0
@@ -30,19 +32,23 @@ class Joint(Settings):
 
     @property
     def per_rad(self) -> float:
+        """Raw units for each radian, signed by the servo's direction."""
         return self.direction * (self.us_per_rad or STEPS_PER_RAD)
 
     def raw(self, angle_rad: float) -> float:
+        """An angle in the servo's raw units."""
         return self.zero + self.per_rad * angle_rad
 
     def within(self, lowest: float, highest: float) -> Self:
-        """With no more travel than these raw values allow."""
+        """This joint, with no more travel than these raw values allow."""
         lower, upper = sorted((raw - self.zero) / self.per_rad for raw in (lowest, highest))
         ends = {"lower_rad": max(self.lower_rad, lower), "upper_rad": min(self.upper_rad, upper)}
         return self.model_copy(update=ends)
 
 
 class Calibration(Settings):
+    """A calibration file: each joint's servo, by the joint's name."""
+
     format: Literal[1] = 1
     robot: str
     driver: str
@@ -65,7 +71,7 @@ class Calibration(Settings):
 
 
 def load_calibration(path: Path, robot: Robot, driver: str) -> Calibration | None:
-    """With its joints in the spec's order. None if the robot has not been calibrated."""
+    """A calibration with its joints in the spec's order, or None if there is no file."""
     if not path.exists():
         return None
     found, spec = read_toml(path, Calibration), robot.spec
@@ -81,7 +87,7 @@ def load_calibration(path: Path, robot: Robot, driver: str) -> Calibration | Non
 
 
 class Gearing:
-    """A calibration as arrays, in the spec's order."""
+    """Converts between joint angles and servos' raw units, in the spec's order."""
 
     def __init__(self, joints: dict[str, Joint]) -> None:
         self.ids = [joint.id for joint in joints.values()]
@@ -90,10 +96,12 @@ class Gearing:
         self._zero, self.per_rad, self.lower_rad, self.upper_rad = np.array(rows).T
 
     def raw(self, angles_rad: Floats) -> Floats:
+        """Joint angles in raw units."""
         raw: Floats = self._zero + self.per_rad * angles_rad
         return raw
 
     def angles_rad(self, raw: Floats) -> Floats:
+        """Raw values as joint angles."""
         angles: Floats = (raw - self._zero) / self.per_rad
         return angles
 

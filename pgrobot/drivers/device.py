@@ -11,11 +11,12 @@ SERIAL_PATTERNS = ("serial/by-id/*", "ttyUSB*", "ttyACM*", "cu.usb*")
 
 
 def present(*patterns: str) -> list[str]:
-    """Listed, never opened."""
+    """The device files that match, which are listed and never opened."""
     return [str(path) for pattern in patterns for path in sorted(Path("/dev").glob(pattern))]
 
 
 def unopened(path: str, error: OSError, *like: str) -> UserError:
+    """The error for a device that would not open, with its cause and what to do."""
     if error.errno == errno.ENOENT:
         others = ", ".join(present(*like)) or "none"
         mend = f"Plug it in, or name another. Of that kind, this computer has: {others}."

@@ -8,17 +8,21 @@ from pgrobot.files import Settings
 
 
 class DutyOptions(Settings):
+    """How long the servos may work, and how long they then rest."""
+
     work_s: PositiveFloat = 240.0  # with the motors on, before a rest
     rest_s: PositiveFloat = 120.0
 
 
-class Duty:
+class DutyCycle:
+    """Counts the servos' time under power, and calls for a rest when it is used up."""
+
     def __init__(self, options: DutyOptions) -> None:
         self._options, self._last_s = options, time.monotonic()
         self._spent, self._resting = 0.0, False
 
     def needs_rest(self, is_on: bool) -> bool:
-        """Call it every tick."""
+        """Whether the servos must rest now. Call it every tick."""
         then_s, self._last_s = self._last_s, time.monotonic()
         whole_s = self._options.work_s if is_on else -self._options.rest_s
         self._spent = max(0.0, self._spent + (self._last_s - then_s) / whole_s)

@@ -42,6 +42,8 @@ MODELS = {
 
 
 class DynamixelBus(ServoBus):
+    """A chain of Dynamixel X-series servos."""
+
     ID, BAUD = Register("id", 7, 1), Register("baud rate", 8, 1)
     HIGHEST, LOWEST = Register("highest position", 48, 4), Register("lowest position", 52, 4)
     TORQUE, GOAL = Register("torque switch", 64, 1), Register("goal", 116, 4)
@@ -53,6 +55,7 @@ class DynamixelBus(ServoBus):
     _packets = sdk.Protocol2PacketHandler()
 
     def model(self, servo: int) -> str:
+        """A servo's model name. Raises for an unknown model, or firmware too old."""
         number, firmware = (each.within(self.settings[servo]) for each in (MODEL, FIRMWARE))
         if number not in MODELS:
             raise UserError(f"The model of {self.label(servo)}, {number}, is not of the X series.")
@@ -64,21 +67,25 @@ class DynamixelBus(ServoBus):
         return MODELS[number]
 
     def switch_on(self, steps: Mapping[int, int], guarded: bool = True) -> None:
+        """Hold these steps. With `guarded`, set the Bus Watchdog first."""
         self.send(WATCHDOG, dict.fromkeys(steps, 0))  # a tripped one refuses goals
         self.send(PROFILE, dict.fromkeys(steps, 0))
         if guarded:
             self.write(WATCHDOG, dict.fromkeys(steps, WATCHDOG_UNITS))
         super().switch_on(steps)
 
-    def lapse(self, control: bytes) -> str | None:
+    def why_disabled(self, control: bytes) -> str | None:
+        """Why a servo no longer follows its goals, such as a tripped Bus Watchdog."""
         tripped = WATCHDOG.within(control, self.CONTROL.address) == TRIPPED
-        return "was stopped by its Bus Watchdog" if tripped else super().lapse(control)
+        return "was stopped by its Bus Watchdog" if tripped else super().why_disabled(control)
 
     def trouble(self, servo: int, flags: int) -> str:
+        """A servo's hardware errors, read from its register, in words."""
         answer = self.ask([servo], ERRORS).get(servo)
         return flag_names(answer.data[0] if answer else 0, TROUBLES)
 
     def clear(self, servo: int) -> None:
+        """Reboot a servo, which clears its errors, and wait for it to answer."""
         with self.port.in_use():
             self._packets.reboot(self._handler, servo)
         deadline_s = time.monotonic() + REBOOT_S
@@ -121,4 +128,6 @@ class DynamixelBus(ServoBus):
 
 
 class DynamixelDriver(BusDriver):
+    """The `dynamixel` driver."""
+
     name, bus_class = "dynamixel", DynamixelBus

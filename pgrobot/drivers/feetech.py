@@ -33,11 +33,13 @@ MODELS = {777: "STS3215", 2825: "STS3250"}
 
 
 def signed(value: int) -> int:
-    """Bit 15 is the sign, and the rest the magnitude."""
+    """Decode a sign-magnitude number, whose sign is bit 15."""
     return -(value & 0x7FFF) if value & 0x8000 else value
 
 
 class FeetechBus(ServoBus):
+    """A chain of Feetech STS servos."""
+
     ID, BAUD = Register("id", 5, 1), Register("baud rate", 6, 1)
     LOWEST, HIGHEST = Register("lowest position", 9, 2), Register("highest position", 11, 2)
     TORQUE, GOAL = Register("torque switch", 40, 1), Register("goal", 42, 2)
@@ -52,6 +54,7 @@ class FeetechBus(ServoBus):
         self._packets = sdk.sms_sts(self._handler)
 
     def model(self, servo: int) -> str:
+        """A servo's model name. Raises for one outside the STS series."""
         settings = self.settings[servo]
         number = MODEL.within(settings)
         if BIG_ENDIAN.within(settings) or SERIES.within(settings) != STS_SERIES:
@@ -61,6 +64,7 @@ class FeetechBus(ServoBus):
         return MODELS.get(number, f"STS model {number}")
 
     def switch_on(self, steps: Mapping[int, int], guarded: bool = True) -> None:
+        """Hold these steps, with no speed limit. These servos have no watchdog."""
         # A speed limit of 0 is either none or a standstill, by the servo's phase.
         limits = {
             servo: 0
@@ -73,11 +77,13 @@ class FeetechBus(ServoBus):
         self.write(SPEED_LIMIT, limits)
 
     def store(self, servo: int, register: Register, value: int) -> None:
+        """Unlock the EEPROM, change a setting, and lock it again."""
         self.send(LOCK, {servo: 0})  # or the change is lost with the power
         super().store(servo, register, value)
         self.send(LOCK, {value if register == self.ID else servo: 1})
 
     def trouble(self, servo: int, flags: int) -> str:
+        """A servo's error flags, in words."""
         return flag_names(flags, TROUBLES)
 
     def _wanted(self, settings: bytes) -> dict[Register, int]:
@@ -112,4 +118,6 @@ class FeetechBus(ServoBus):
 
 
 class FeetechDriver(BusDriver):
+    """The `feetech` driver."""
+
     name, bus_class = "feetech", FeetechBus

@@ -32,7 +32,11 @@ RIVAL = "another program sends commands on rt/lowcmd"
 
 
 class Go2Driver(Driver):
+    """The `unitree-go2` driver."""
+
     class Options(Settings):
+        """The network interface and DDS domain that the robot is on."""
+
         interface: str = Field(description="the network interface that is wired to the robot")
         domain: int = Field(ge=0, le=232, description="0 for a robot, 1 for Unitree's simulator")
         motion_switcher: bool = True
@@ -51,6 +55,7 @@ class Go2Driver(Driver):
         self._damp_until_s = self._settled_s = -math.inf
 
     def read(self) -> Reading:
+        """The newest state. After a stop, it also goes on sending damping."""
         now_s = time.monotonic()
         if not self._is_on and now_s < self._damp_until_s:
             self._link.send(DAMPING)
@@ -58,7 +63,7 @@ class Go2Driver(Driver):
         if state is not None and (state.tick != self._state.tick or not state.tick):
             self._state, self._heard_s = state, now_s
             self._reading = _reading(state, self._slots, self.robot)
-        if self._link.heard_a_rival() and self._is_ours:
+        if self._link.heard_another_controller() and self._is_ours:
             # Two controllers make the motors judder, so we only see it to the ground.
             self._is_ours, self._damp_until_s = False, min(self._damp_until_s, now_s + SINK_S)
             raise UserError(RIVAL)
@@ -73,6 +78,7 @@ class Go2Driver(Driver):
     def write(
         self, targets_rad: Floats, stiffness_nm_rad: Floats, damping_nm_s_rad: Floats
     ) -> None:
+        """Send targets and gains. Raises `UserError` if the built-in controller is on."""
         if not self._is_ours:
             raise UserError("the built-in controller has not been released")
         self._is_on = self._may_be_on = True
@@ -82,6 +88,7 @@ class Go2Driver(Driver):
         self._link.send([(q, kp, kd) for q, kp, kd in motors.tolist()])
 
     def relax(self) -> None:
+        """Damp the motors. Raises `ConnectionError` if the robot does not answer."""
         self._is_on = False
         if self._may_be_on:
             self._link.send(DAMPING)
@@ -91,10 +98,13 @@ class Go2Driver(Driver):
 
     @classmethod
     def relax_from_outside(cls, robot: Robot, options: Options) -> None:
+        """Join the robot's domain, and send damping until it has sunk down."""
         link, answered = Go2Link(options.interface, options.domain), None
         began_s = time.monotonic()
         while time.monotonic() < (answered + SINK_S if answered else began_s + DISCOVERY_S):
-            if link.heard_a_rival():  # such as the built-in controller, switched on again
+            if (
+                link.heard_another_controller()
+            ):  # such as the built-in controller, switched on again
                 raise ConnectionError(RIVAL)
             link.send(DAMPING)
             time.sleep(LONGEST_PERIOD_S)
@@ -116,17 +126,19 @@ class Go2Driver(Driver):
             link.release(CALL_S)
             if link.built_in_mode(CALL_S) != "":
                 raise UserError("the built-in controller has not let go yet; arm it again")
-        if link.heard_a_rival(LISTEN_S):
+        if link.heard_another_controller(LISTEN_S):
             raise UserError(RIVAL)
         self._is_ours = True
 
     def close(self) -> None:
+        """Go on damping until the robot has settled."""
         while time.monotonic() < min(self._settled_s, self._damp_until_s):
             self._link.send(DAMPING)
             time.sleep(LONGEST_PERIOD_S)
 
     @classmethod
     def examine(cls, robot: Robot, options: Options) -> Iterator[Finding]:
+        """Check the link and the robot's state."""
         slots, (link, state), limits = _slots(robot), _connect(options), robot.spec.limits
         until_s, states = time.monotonic() + LISTEN_S, 0
         while time.monotonic() < until_s:
@@ -150,7 +162,7 @@ class Go2Driver(Driver):
         elif mode:
             found = f"the built-in '{mode}' has the robot; `arm` releases it once it lies down"
             yield Finding("control", "ok", found)
-        elif link.heard_a_rival(LISTEN_S):
+        elif link.heard_another_controller(LISTEN_S):
             yield Finding("control", "failed", RIVAL, "Stop that program, or that bridge.")
         else:
             yield Finding("control", "ok", "nothing else sends commands")

@@ -28,6 +28,7 @@ ASK_AGAIN_S = 0.25  # a request is lost if it goes out before both ends have met
 
 @cache  # a process joins a domain once
 def join(interface: str, domain: int) -> Any:
+    """Join a DDS domain on one interface. Raises `UserError` for the wrong Cyclone DDS."""
     if not version("cyclonedds").startswith("0.10."):
         raise UserError(
             f"cyclonedds {version('cyclonedds')} can crash a peer on 0.10, as the robot is. Run "
@@ -48,7 +49,7 @@ def join(interface: str, domain: int) -> Any:
 
 
 class Go2Link:
-    """Each reader keeps only the newest sample."""
+    """The robot's DDS readers and writers. Each reader keeps only the newest sample."""
 
     def __init__(self, interface: str, domain: int) -> None:
         join(interface, domain)
@@ -62,19 +63,20 @@ class Go2Link:
         self._replies = DataReader(own, replies, Qos(Policy.History.KeepLast(16)))
 
     def state(self, wait_s: float = 0.0) -> Any:
-        """A new one, or None."""
+        """The newest state, or None if none has come since the last call."""
         deadline_s = time.monotonic() + wait_s
         while not (new := _take(self._states, messages.State)) and time.monotonic() < deadline_s:
             time.sleep(0.001)
         return new[-1] if new else None
 
     def send(self, motors: list[tuple[float, float, float]]) -> None:
+        """Send each motor's target, stiffness and damping. Raises `ConnectionError`."""
         try:
             self._commands.write(messages.command(motors))
         except DDSException as error:
             raise ConnectionError(f"a command could not be sent ({error})") from None
 
-    def heard_a_rival(self, listen_s: float = 0.0) -> bool:
+    def heard_another_controller(self, listen_s: float = 0.0) -> bool:
         """Whether another controller has sent a command since the last call, or while we listen."""
         if listen_s:
             _take(self._rivals, messages.Command)
@@ -82,11 +84,12 @@ class Go2Link:
         return bool(_take(self._rivals, messages.Command))
 
     def built_in_mode(self, wait_s: float) -> str | None:
-        """Empty once the built-in controller is off, and None if its switcher does not answer."""
+        """The built-in controller's mode: empty if it is off, None if there is no answer."""
         reply = self._call(CHECK_MODE, wait_s)
         return None if reply is None else str(json.loads(reply)["name"])
 
     def release(self, wait_s: float) -> None:
+        """Ask the built-in controller to switch off, and wait up to `wait_s`."""
         self._call(RELEASE_MODE, wait_s)
 
     def _call(self, api: int, wait_s: float) -> str | None:

@@ -29,6 +29,8 @@ def _message(kind: type) -> type:
 
 @_message
 class MotorCommand(IdlStruct, typename=f"{_GO}.MotorCmd_"):
+    """One motor's target and gains."""
+
     mode: uint8
     q: float32
     dq: float32
@@ -40,12 +42,16 @@ class MotorCommand(IdlStruct, typename=f"{_GO}.MotorCmd_"):
 
 @_message
 class BatteryCommand(IdlStruct, typename=f"{_GO}.BmsCmd_"):
+    """The battery's part of a command."""
+
     off: uint8
     reserve: array[uint8, 3]
 
 
 @_message
 class Command(IdlStruct, typename=f"{_GO}.LowCmd_"):
+    """The low-level command for all motors."""
+
     head: array[uint8, 2]
     level_flag: uint8
     frame_reserve: uint8
@@ -64,6 +70,8 @@ class Command(IdlStruct, typename=f"{_GO}.LowCmd_"):
 
 @_message
 class ImuState(IdlStruct, typename=f"{_GO}.IMUState_"):
+    """The IMU's reading."""
+
     quaternion: array[float32, 4]
     gyroscope: array[float32, 3]
     accelerometer: array[float32, 3]
@@ -73,6 +81,8 @@ class ImuState(IdlStruct, typename=f"{_GO}.IMUState_"):
 
 @_message
 class MotorState(IdlStruct, typename=f"{_GO}.MotorState_"):
+    """One motor's angle, speed, torque and temperature."""
+
     mode: uint8
     q: float32
     dq: float32
@@ -88,6 +98,8 @@ class MotorState(IdlStruct, typename=f"{_GO}.MotorState_"):
 
 @_message
 class BatteryState(IdlStruct, typename=f"{_GO}.BmsState_"):
+    """The battery's reading. `soc` is the charge in percent."""
+
     version_high: uint8
     version_low: uint8
     status: uint8
@@ -101,6 +113,8 @@ class BatteryState(IdlStruct, typename=f"{_GO}.BmsState_"):
 
 @_message
 class State(IdlStruct, typename=f"{_GO}.LowState_"):
+    """The robot's low-level state."""
+
     head: array[uint8, 2]
     level_flag: uint8
     frame_reserve: uint8
@@ -127,23 +141,31 @@ class State(IdlStruct, typename=f"{_GO}.LowState_"):
 
 @_message
 class Identity(IdlStruct, typename=f"{_API}.RequestIdentity_"):
+    """Which call a request or a response belongs to."""
+
     id: int64
     api_id: int64
 
 
 @_message
 class Lease(IdlStruct, typename=f"{_API}.RequestLease_"):
+    """The lease field of a request."""
+
     id: int64
 
 
 @_message
 class Policy(IdlStruct, typename=f"{_API}.RequestPolicy_"):
+    """A request's priority, and whether it wants a reply."""
+
     priority: int32
     noreply: bool
 
 
 @_message
 class RequestHeader(IdlStruct, typename=f"{_API}.RequestHeader_"):
+    """The header of a remote call."""
+
     identity: Identity
     lease: Lease
     policy: Policy
@@ -151,6 +173,8 @@ class RequestHeader(IdlStruct, typename=f"{_API}.RequestHeader_"):
 
 @_message
 class Request(IdlStruct, typename=f"{_API}.Request_"):
+    """A remote call, such as to the motion switcher."""
+
     header: RequestHeader
     parameter: str
     binary: sequence[uint8]
@@ -158,24 +182,30 @@ class Request(IdlStruct, typename=f"{_API}.Request_"):
 
 @_message
 class Status(IdlStruct, typename=f"{_API}.ResponseStatus_"):
+    """A remote call's result code."""
+
     code: int32
 
 
 @_message
 class ResponseHeader(IdlStruct, typename=f"{_API}.ResponseHeader_"):
+    """The header of a remote call's reply."""
+
     identity: Identity
     status: Status
 
 
 @_message
 class Response(IdlStruct, typename=f"{_API}.Response_"):
+    """The reply to a remote call."""
+
     header: ResponseHeader
     data: str
     binary: sequence[uint8]
 
 
 def command(motors: list[tuple[float, float, float]]) -> Command:
-    """From each slot's target, stiffness and damping."""
+    """A command with its CRC, from each slot's target, stiffness and damping."""
     motors = motors + [(0.0, 0.0, 0.0)] * (SLOTS - len(motors))
     # The CRC covers the C struct: 24 bytes, the motors, and 64 more that we leave at 0.
     slots = b"".join(struct.pack("<B3xf8xff12x", 1, *motor) for motor in motors)

@@ -18,6 +18,8 @@ Address = Annotated[
 
 
 class Chip:
+    """A device at one address of an I2C bus."""
+
     def __init__(self, bus: str, address: int, name: str) -> None:
         try:
             import smbus2
@@ -56,10 +58,13 @@ class Chip:
         return bytes(messages[-1]) if count else b""
 
     def read(self, register: int, count: int) -> bytes:
+        """Read `count` bytes, from `register` on."""
         return self.exchange(bytes([register]), count)
 
     def write(self, register: int, *values: int) -> None:
+        """Write bytes, from `register` on."""
         self.exchange(bytes([register, *values]))
 
     def close(self) -> None:
+        """Close the bus."""
         self._bus.close()

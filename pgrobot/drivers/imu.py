@@ -32,6 +32,8 @@ Axis = Literal["x", "-x", "y", "-y", "z", "-z"]
 
 
 class ImuOptions(Settings):
+    """Where the IMU is, if there is one, and how it is mounted."""
+
     imu_bus: str | None = None  # such as /dev/i2c-1
     imu_address: Address | None = None
     imu_forward: Axis = "x"  # the chip's axis that points to the robot's nose
@@ -74,6 +76,7 @@ class Imu:
 
     @property
     def alarm(self) -> str | None:
+        """Why the robot may not be armed: until the gyro's bias is known."""
         return "the IMU must lie still for a second" if self._bias is None else None
 
     def restart(self) -> None:
@@ -88,6 +91,7 @@ class Imu:
         self._sampled_s = time.monotonic()
 
     def update(self, is_resting: bool) -> None:
+        """Take a sample, and update the orientation. At rest, also measure the bias."""
         with self._outage.tolerated():
             up, gyro = self._sample()
             then_s, self._sampled_s = self._sampled_s, time.monotonic()
@@ -102,6 +106,7 @@ class Imu:
             self._turn(up, min(self._sampled_s - then_s, 0.1))
 
     def close(self) -> None:
+        """Close the bus."""
         self._chip.close()
 
     def _sample(self) -> tuple[Floats, Floats]:
@@ -124,6 +129,7 @@ class Imu:
 
 
 def examine_imu(options: ImuOptions) -> Iterator[Finding]:
+    """The findings of `pgrobot doctor` for the IMU."""
     if options.imu_bus is None:
         yield Finding("IMU", "ok", "none, so the meter's pose serves for heading and falls")
         return

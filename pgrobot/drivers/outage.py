@@ -15,6 +15,7 @@ class Outage:
 
     @contextmanager
     def tolerated(self) -> Iterator[None]:
+        """Swallow an `OSError` in the block, unless they have gone on for over 0.1 s."""
         began_s = time.monotonic()
         try:
             yield

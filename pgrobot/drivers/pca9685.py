@@ -12,7 +12,7 @@ from pydantic import Field
 from pgrobot.arrays import Floats
 from pgrobot.bridge.driver import Finding, Reading
 from pgrobot.drivers.calibration import Calibration, Gearing
-from pgrobot.drivers.duty import Duty, DutyOptions
+from pgrobot.drivers.duty import DutyCycle, DutyOptions
 from pgrobot.drivers.i2c import Address, Chip
 from pgrobot.drivers.imu import examine_imu
 from pgrobot.drivers.outage import Outage
@@ -26,6 +26,8 @@ MODE, PRESCALE, ASLEEP = 0x00, 0xFE, 0x10
 
 
 class PwmOptions(ServoOptions, DutyOptions):
+    """Where the PCA9685 is, and its pulse and clock frequencies."""
+
     bus: str = Field(description="the I2C bus, such as /dev/i2c-1")
     address: Address = Field(description="the board's, 0x40 unless its pads are bridged")
     frequency_hz: float = Field(50.0, ge=40, le=333)
@@ -57,7 +59,7 @@ class _Wire:
 
 
 def silence(chip: Chip) -> None:
-    """In single bytes, which work whatever mode the chip was left in."""
+    """Stop all pulses. It writes single bytes, which work in any mode of the chip."""
     chip.write(ALL_OFF_HIGH, FULL_OFF)
     for channel in range(CHANNELS):
         if not chip.read(FIRST_OFF_HIGH + 4 * channel, 1)[0] & FULL_OFF:
@@ -65,12 +67,15 @@ def silence(chip: Chip) -> None:
 
 
 class Board:
+    """A PCA9685, and the pulse widths that it was last sent."""
+
     def __init__(self, options: PwmOptions) -> None:
         self._options, self.chip = options, Chip(options.bus, options.address, "PCA9685")
         self.chip.claim()
         self.restart()
 
     def restart(self) -> None:
+        """Stop all pulses, and set the chip up afresh."""
         silence(self.chip)  # first, since waking the chip would resume old pulses
         options, self._sent = self._options, dict[int, int]()
         wire: Any = _Wire(self.chip)
@@ -85,6 +90,7 @@ class Board:
         self._counts_per_us = options.clock_hz / divider / 1e6
 
     def pulse(self, channel: int, width_us: float) -> None:
+        """Set a channel's pulse width, clipped to the servos' range."""
         counts = round(
             min(max(width_us, PULSE_RANGE_US[0]), PULSE_RANGE_US[1]) * self._counts_per_us
         )
@@ -93,6 +99,7 @@ class Board:
             self._sent[channel] = counts
 
     def check(self, channel: int) -> None:
+        """Read a channel back. Raises `ConnectionError` if the chip has lost its state."""
         if self.chip.read(MODE, 1)[0] & ASLEEP:
             raise ConnectionError(f"{self.chip.name} has restarted, as after a dip in its power")
         sent = self._sent.get(channel)
@@ -101,18 +108,23 @@ class Board:
             raise ConnectionError(f"what {self.chip.name} reads back is corrupt")
 
     def release(self, channel: int) -> None:
+        """Stop one channel's pulses."""
         self._sent.pop(channel, None)
         self._pca.channels[channel].duty_cycle = 0
 
     def silence(self) -> None:
+        """Stop every channel's pulses."""
         self._sent.clear()
         silence(self.chip)
 
     def close(self) -> None:
+        """Close the bus. Any pulses go on."""
         self.chip.close()
 
 
 class Pca9685Driver(ServoDriver):
+    """The `pca9685` driver."""
+
     Options = PwmOptions  # type: ignore[assignment]
     options: PwmOptions
     name, attended = "pca9685", True
@@ -120,6 +132,7 @@ class Pca9685Driver(ServoDriver):
     def write(
         self, targets_rad: Floats, stiffness_nm_rad: Floats, damping_nm_s_rad: Floats
     ) -> None:
+        """Set each servo's pulse width. The gains cannot be set."""
         gearing = self._gearing
         assert gearing is not None
         self._is_on = self._may_be_on = True
@@ -128,6 +141,7 @@ class Pca9685Driver(ServoDriver):
                 self._board.pulse(channel, width_us)
 
     def relax(self) -> None:
+        """Stop the pulses."""
         self._is_on = False
         if self._may_be_on:
             self._board.silence()
@@ -135,11 +149,13 @@ class Pca9685Driver(ServoDriver):
 
     @classmethod
     def relax_from_outside(cls, robot: Robot, options: PwmOptions) -> None:
+        """Open the bus, and stop the pulses."""
         with closing(Chip(options.bus, options.address, "PCA9685")) as chip:
             silence(chip)
 
     @classmethod
     def examine(cls, robot: Robot, options: PwmOptions) -> Iterator[Finding]:
+        """Check the board, the bus's speed, the calibration and the IMU."""
         with closing(Chip(options.bus, options.address, "PCA9685")) as chip:
             chip.claim()
             yield Finding("board", "ok", f"{chip.name} answers; its servos cannot be sensed")
@@ -160,7 +176,7 @@ class Pca9685Driver(ServoDriver):
     def _open(self, stack: ExitStack, calibration: Calibration | None) -> None:
         self._board = stack.enter_context(closing(Board(self.options)))
         self.period_s, self._may_be_on = _period_s(self.robot, self.options), False
-        self._duty, self._reading, self._writing = Duty(self.options), Outage(), Outage()
+        self._duty, self._reading, self._writing = DutyCycle(self.options), Outage(), Outage()
         self._ticks = 0
         if calibration:
             joints = calibration.joints.items()

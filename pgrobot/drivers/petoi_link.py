@@ -21,7 +21,7 @@ _VOLTAGE = re.compile(r"(?:Voltage|Low power): ([\d.]{1,8}?) ?V")
 
 
 class PetoiLink:
-    """Never waits, unless asked to. Call `pump` every tick."""
+    """A queue of commands to the board. It waits only if asked to. Call `pump` every tick."""
 
     def __init__(self, path: str, exclusive: bool = True) -> None:
         self.port = Port(path, BAUD, wait_s=0, exclusive=exclusive)
@@ -32,23 +32,26 @@ class PetoiLink:
         self.lines: deque[str] = deque(maxlen=50)  # those that mean nothing more to us
         self.tilt_rad: float | None = None
         self.supply_v: float | None = None
-        self.upset: str | None = None  # what the firmware has done of its own accord
+        self.firmware_fault: str | None = None  # what the firmware has done of its own accord
 
     @property
     def is_idle(self) -> bool:
+        """Whether every command has been sent and echoed."""
         return not self._queue and self._awaited is None
 
     def send(self, token: str, numbers: list[int] | None = None) -> None:
+        """Queue a command."""
         self._queue.append((command(token, numbers), token[0]))
 
     def rest(self) -> None:
-        """Ahead of all else. Whatever follows `d` switches balancing on, unless it is QUIET."""
+        """Send `d` ahead of all else. What follows it turns balancing on, unless it is QUIET."""
         self._queue.clear()
         self._awaited = None
         self.send("d")
         self.send(QUIET)
 
     def pump(self) -> None:
+        """Read what the board has sent, and send the next command when it is due."""
         with self.port.in_use() as port:
             *lines, self._text = (self._text[-200:] + port.read(4096)).split(b"\n")
             for line in lines:
@@ -62,6 +65,7 @@ class PetoiLink:
                 self._heard_s += len(sent) * FLASH_S_PER_BYTE * (self._awaited == "K")
 
     def check(self) -> None:
+        """Raise `ConnectionError` if the board has stopped answering."""
         now_s = time.monotonic()
         if now_s - self._heard_s > SILENCE_S:
             does = "sends only corrupt replies" if self._garbled else "has gone silent"
@@ -80,14 +84,14 @@ class PetoiLink:
         return done
 
     def greet(self, within_s: float) -> bool:
-        """Until it answers: opening the port may have restarted it."""
+        """Call the board until it answers: opening the port may have restarted it."""
         deadline_s = time.monotonic() + within_s
         self.tilt_rad = None
         while time.monotonic() < deadline_s:
             for token in (QUIET, "?", "P"):
                 self.send(token)
             if self.finish(SILENCE_S):
-                self.upset, deadline_s = None, time.monotonic() + SILENCE_S
+                self.firmware_fault, deadline_s = None, time.monotonic() + SILENCE_S
                 while self.tilt_rad is None and time.monotonic() < deadline_s:
                     time.sleep(0.005)
                     self.pump()
@@ -95,6 +99,7 @@ class PetoiLink:
         return False
 
     def close(self) -> None:
+        """Close the port."""
         self.port.close()
 
     def _hear(self, line: str) -> None:
@@ -111,11 +116,13 @@ class PetoiLink:
             with suppress(ValueError):
                 self.supply_v = float(voltage[1])
             if line.startswith("Low power"):
-                self.upset = f"the battery is at {self.supply_v} V, so the board has cut the servos"
+                self.firmware_fault = (
+                    f"the battery is at {self.supply_v} V, so the board has cut the servos"
+                )
         elif line.startswith("EXCEPTION"):
-            self.upset = f"the firmware has taken over ({line:.60})"
+            self.firmware_fault = f"the firmware has taken over ({line:.60})"
         elif line == "Ready!":
-            self.upset = "the board has restarted"
+            self.firmware_fault = "the board has restarted"
         elif not line.replace("\t", " ").isprintable() or not line.isascii():
             self._garbled = True
         else:

@@ -20,7 +20,7 @@ HIGHEST_DEG = np.array([80, 80, 125, 125, 125, 125, 125, 125])
 
 
 class Bittle:
-    """Between a model's angles and the firmware's, by the model's own geometry.
+    """Converts a model's angles to the firmware's, by the model's own geometry.
 
     The firmware's zero has the thigh straight down and the shin straight ahead. Its angles rise
     about the axis that points left, and it applies mirroring and calibration itself.
@@ -47,7 +47,7 @@ class Bittle:
         self.reach = narrowed(robot, np.minimum(*ends), np.maximum(*ends), "Petoi's firmware")
 
     def degrees(self, angles_rad: Floats) -> list[int]:
-        """Flat, in the order of the slots, for one pose or a row for each of many."""
+        """The firmware's angles in slot order, for one pose or a row for each of many."""
         limits = self.reach.geometry
         angles_rad = angles_rad.clip(limits.lower_rad.ravel(), limits.upper_rad.ravel())
         degrees = np.degrees(self._at_zero_rad + self._signs * angles_rad)
@@ -55,6 +55,7 @@ class Bittle:
         return flat
 
     def check_reaches(self, gait: Gait) -> None:
+        """Raise `UserError` if the gait goes beyond the firmware's joint limits."""
         limits, cycle = self.reach.geometry, gait.cycle_rad
         beyond = np.maximum(limits.lower_rad.ravel() - cycle, cycle - limits.upper_rad.ravel())
         if beyond.max() > math.radians(1):
@@ -86,7 +87,7 @@ class Bittle:
 
 
 def command(token: str, numbers: list[int] | None = None) -> bytes:
-    """Numbers go as signed bytes up to a `~`, and text up to a new line."""
+    """Encode a command. Numbers go as signed bytes up to a `~`, and text up to a new line."""
     if numbers:
         return token.encode() + struct.pack(f"{len(numbers)}b", *numbers) + b"~"
     return token.encode() + b"\n"

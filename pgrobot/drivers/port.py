@@ -23,7 +23,7 @@ class _Serial(serial.Serial):
 
 
 class Port:
-    """A read waits up to `wait_s`, and a write never. Only the supervisor shares a port."""
+    """A serial port that only the supervisor shares. Reads wait up to `wait_s`; writes never."""
 
     def __init__(self, path: str, baud: int, wait_s: float, exclusive: bool = True) -> None:
         self.path = path
@@ -37,6 +37,7 @@ class Port:
 
     @contextmanager
     def in_use(self) -> Iterator[serial.Serial]:
+        """The open port, reopened if need be. Raises `ConnectionError` if it is unplugged."""
         try:
             if not self.serial.is_open:
                 self._open()
@@ -46,6 +47,7 @@ class Port:
             raise ConnectionError(f"{self.path} is unplugged") from None
 
     def close(self) -> None:
+        """Close the port, even if it is unplugged."""
         with suppress(OSError):
             self.serial.close()
 

@@ -21,11 +21,13 @@ log = logging.getLogger(__name__)
 
 
 class ServoOptions(ImuOptions):
+    """The calibration file, and the IMU's settings."""
+
     calibration: Path | None = None
 
 
 class ServoDriver(Driver):
-    """Without a calibration it has no `gearing`, and raises an alarm that keeps it unarmed."""
+    """The base of servo drivers. Without a calibration, an alarm keeps the robot unarmed."""
 
     name: ClassVar[str]
 
@@ -45,14 +47,17 @@ class ServoDriver(Driver):
 
     @classmethod
     def calibration_path(cls, robot: Robot, options: ServoOptions) -> Path:
+        """The file that the options name, or else this robot's default one."""
         own = re.sub(r"[^\w-]+", "-", f"{robot.spec.name}-{cls.name}")
         return (options.calibration or default_folder() / f"{own}.toml").expanduser()
 
     @classmethod
     def calibration(cls, robot: Robot, options: ServoOptions) -> Calibration | None:
+        """The robot's calibration, or None if it has none yet."""
         return load_calibration(cls.calibration_path(robot, options), robot, cls.name)
 
     def read(self) -> Reading:
+        """The servos' state, with the IMU's if there is one."""
         reading = self._read_servos(self._gearing) if self._gearing else Reading(alarm=UNCALIBRATED)
         if (imu := self._imu) is None:
             return reading
@@ -65,6 +70,7 @@ class ServoDriver(Driver):
         )
 
     def reset(self) -> None:
+        """If the motors are off, clear the servos' errors and restart the IMU."""
         if self._is_on:  # it is still lying down, and the control loop must not wait
             return
         if self._gearing:
@@ -73,6 +79,7 @@ class ServoDriver(Driver):
             self._imu.restart()
 
     def close(self) -> None:
+        """Close the servos' link and the IMU."""
         self._opened.close()
 
     @classmethod

@@ -16,7 +16,7 @@ Item = TypeVar("Item")
 
 
 class VideoEnded(UserError):
-    """Its last frame has been read."""
+    """A video's last frame has been read."""
 
 
 class Newest(Generic[Item]):
@@ -27,11 +27,13 @@ class Newest(Generic[Item]):
         self._changed = threading.Condition()
 
     def put(self, item: Item) -> None:
+        """Store an item, and wake whoever waits for one."""
         with self._changed:
             self._items.append(item)
             self._changed.notify()
 
     def take(self, wait_s: float) -> Item | None:
+        """Remove and return the item. None if none comes within `wait_s`."""
         with self._changed:
             self._changed.wait_for(lambda: self._items, wait_s)
             return self._items.pop() if self._items else None
@@ -60,7 +62,7 @@ class PoseFeed(ABC):
     def _release(self) -> None: ...
 
     def poses(self) -> list[Pose]:
-        """Those that are new. After the last of them, it raises whatever ended the source."""
+        """The new poses. After the last of them, it raises whatever ended the source."""
         with self._lock:
             failure, waiting = self._failure, list(self._waiting)
             self._waiting.clear()
@@ -71,11 +73,12 @@ class PoseFeed(ABC):
 
     @property
     def trouble(self) -> str:
-        """Why no poses are coming now, with the mend. Empty while they come."""
+        """Why no poses are coming now, and what to do. Empty while they come."""
         silent = self.live and time.monotonic() - self._heard_s > STALE_S
         return self._silence if silent else self._trouble
 
     def close(self) -> None:
+        """Stop the thread, and release the source."""
         self._closing.set()
         self._thread.join()
 

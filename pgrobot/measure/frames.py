@@ -16,12 +16,16 @@ Image: TypeAlias = NDArray[np.uint8]  # grey, top row first
 
 
 class Frame(NamedTuple):
+    """A grey image, its time on the source's clock, and the lens if the source knows it."""
+
     time_s: float  # of capture, on the source's own clock
     image: Image
     lens: Lens | None = None
 
 
 class Header(Record):
+    """The JSON part of a frame's message."""
+
     time_s: StrictFloat
     width_px: int = Field(gt=0, le=MAX_SIDE_PX)
     height_px: int = Field(gt=0, le=MAX_SIDE_PX)
@@ -30,13 +34,14 @@ class Header(Record):
 
 
 def encode_frame(frame: Frame) -> tuple[bytes, bytes]:
+    """A frame as a message: its header, then its pixels."""
     height_px, width_px = frame.image.shape
     header = Header(time_s=frame.time_s, width_px=width_px, height_px=height_px, lens=frame.lens)
     return header.model_dump_json().encode(), frame.image.tobytes()
 
 
 def decode_frame(message: Sequence[bytes]) -> Frame:
-    """A malformed message raises a `ValueError` that says why."""
+    """The frame in a message. Raises a `ValueError` that says why it is malformed."""
     if len(message) != 2:
         raise ValueError(f"it has {len(message)} parts, not a header and an image")
     try:

@@ -39,6 +39,8 @@ def is_confirmed(check_in: Callable[[], None]) -> bool:
 
 
 class Steering(NamedTuple):
+    """A meter's command in mid-trial: the yaw rate, and whether to halt."""
+
     turn_rad_s: float = 0.0
     finish: bool = False
 
@@ -48,7 +50,7 @@ Manoeuvre = Callable[[Gait, float, Guide], None]  # walks a gait for at most so 
 
 
 class Meter:
-    """For each traversal: `begin`, then `guide` many times a second, then `figures`."""
+    """Measures speed. For each traversal: `begin`, `guide` many times a second, then `figures`."""
 
     # Why a robot that has reached the end of a real runway must stop, if it must.
     at_the_end: str | None = "it is at the end of the runway; carry it back"
@@ -59,6 +61,7 @@ class Meter:
         self._pressed_s, self._not_ready_s = -math.inf, time.monotonic()
 
     def suit(self, bridge: Description) -> None:
+        """Adapt to the bridge: whether its robot needs a person, steers and senses falls."""
         self.attended, self.steers = bridge.attended, bridge.steers
         self.senses_falls = "orientation" in bridge.senses
 
@@ -82,6 +85,7 @@ class Meter:
         return key == ENTER
 
     def forget_presses(self) -> None:
+        """Discard presses of Enter so far, so that none starts a later traversal."""
         self._not_ready_s = time.monotonic()
 
     def begin(self, gait: Gait, course: Course, manoeuvre: Manoeuvre) -> float:
@@ -91,6 +95,7 @@ class Meter:
         return min(wanted_s, self.sure_to_fit_s(gait, self.limits.body_speed_m_s))
 
     def guide(self, elapsed_s: float) -> Steering:
+        """How to steer at this time on the gait's clock. May raise `Abort`."""
         return Steering(self.course.turn_rad_s)
 
     def question(self, report: Report) -> str:
@@ -112,7 +117,7 @@ class Meter:
         return trace
 
     def close(self) -> None:
-        pass
+        """Release the meter's camera or stream, if it has one."""
 
     def sure_to_fit_s(self, gait: Gait, fastest_m_s: float) -> float:
         """How long the gait may play, if the robot is to halt on the runway at any such speed."""

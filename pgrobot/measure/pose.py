@@ -13,6 +13,8 @@ MIN_COVERED_SHARE = 0.6
 
 
 class Pose(NamedTuple):
+    """The robot's position and heading at a time. x runs along the runway."""
+
     time_s: float  # of capture, on the source's own clock
     x_m: float
     y_m: float
@@ -20,10 +22,13 @@ class Pose(NamedTuple):
 
 
 class PoseSource(Protocol):
-    def poses(self) -> list[Pose]:
-        """Those that are new since the last call, oldest first. It does not wait."""
+    """Anything that reports the robot's poses, such as a camera."""
 
-    def close(self) -> None: ...
+    def poses(self) -> list[Pose]:
+        """The poses that are new since the last call, oldest first. It does not wait."""
+
+    def close(self) -> None:
+        """Release the source."""
 
 
 def velocity_m_s(poses: Sequence[Pose], span_s: float) -> tuple[float, float] | None:

@@ -19,6 +19,8 @@ class Lost(Abort):
 
 
 class Runway:
+    """The robot's latest pose on a runway, of which `margin_m` at each end is kept clear."""
+
     def __init__(self, feed: PoseFeed, length_m: float, width_m: float, margin_m: float) -> None:
         self._feed, self._length_m, self._width_m, self._margin_m = (
             feed,
@@ -48,7 +50,7 @@ class Runway:
         return poses
 
     def is_frozen(self, striding_s: float) -> bool:
-        """Whether the pose of a robot that has strode so long is only an old one, sent again."""
+        """Whether the source only repeats an old pose, though the robot is striding."""
         return min(striding_s, time.monotonic() - self._moved_s) > LOST_AFTER_S
 
     def stays_hidden(self) -> bool:
@@ -61,6 +63,7 @@ class Runway:
         return False
 
     def room_m(self, homeward: bool) -> float:
+        """The distance left to the margin at the far end, or at the start if `homeward`."""
         return (self.pose.x_m if homeward else self._length_m - self.pose.x_m) - self._margin_m
 
     def near_the_edge(
@@ -82,4 +85,5 @@ class Runway:
         return math.remainder(wanted - self.pose.heading_rad, math.tau)
 
     def close(self) -> None:
+        """Close the pose feed."""
         self._feed.close()

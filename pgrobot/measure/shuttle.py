@@ -35,6 +35,8 @@ class Stuck(Abort):
 
 
 class Shuttle(Meter):
+    """The meter for a camera or a pose stream. It steers the robot, and turns it round."""
+
     at_the_end = None
     is_running = False
 
@@ -52,6 +54,7 @@ class Shuttle(Meter):
         self._frozen = False  # whether it was halted because its pose did not change
 
     def waiting(self, robot_is_ready: bool) -> str:
+        """What holds up the next traversal. Raises `Abort` if the robot is lost mid-run."""
         self._track = []
         try:
             self._runway.look()
@@ -68,6 +71,7 @@ class Shuttle(Meter):
         return super().waiting(robot_is_ready)
 
     def begin(self, gait: Gait, course: Course, manoeuvre: Manoeuvre) -> float:
+        """Manoeuvre the robot into place, and return how long the gait may be played."""
         self.is_running, runway, homeward = True, self._runway, course.homeward
         speed_m_s, self._on_trial = self.limits.commanded_speed_m_s(gait), False
         needed_s = (
@@ -89,6 +93,7 @@ class Shuttle(Meter):
         return course.run_up_s + course.measure_s
 
     def guide(self, elapsed_s: float) -> Steering:
+        """Steer along the centre line, and finish before the runway ends."""
         runway = self._runway
         self._track += [(elapsed_s, pose) for pose in runway.look()]
         if self._finished_s is None and elapsed_s > 0:
@@ -105,6 +110,7 @@ class Shuttle(Meter):
         return Steering(_limited(HEADING_GAIN_PER_S * error_rad, self._gait), finish)
 
     def figures(self, report: Report) -> dict[str, float | None]:
+        """The speed that the poses show. Raises `Abort` if they do not show one."""
         self._check_not_frozen()
         course, (times_s, poses) = self.course, self._timed()
         end_s = min(course.run_up_s + course.measure_s, self._finished_s or math.inf)
@@ -125,11 +131,13 @@ class Shuttle(Meter):
         }
 
     def shows_a_fall(self, abort: Abort) -> bool:
+        """Whether a robot that cannot sense a fall got stuck, or its tag vanished."""
         if self.senses_falls or not self._on_trial or not (self._track and self._track[-1][0]):
             return False
         return isinstance(abort, Stuck) or (isinstance(abort, Lost) and self._runway.stays_hidden())
 
     def located(self, trace: Trace) -> Trace:
+        """The trace, with the meter's poses if the robot gave no position."""
         times_s, poses = self._timed()
         if trace.position_m is not None or len(poses) < 2:
             return trace
@@ -145,6 +153,7 @@ class Shuttle(Meter):
         )
 
     def close(self) -> None:
+        """Close the pose feed."""
         self._runway.close()
 
     def _set_off(self, gait: Gait, homeward: bool, backward: bool, far_enough_m: float) -> None:

@@ -25,11 +25,12 @@ class _PoseMessage(Record):
 
 
 def encode_pose(pose: Pose) -> bytes:
+    """A pose as a JSON message."""
     return json.dumps({key: float(value) for key, value in pose._asdict().items()}).encode()
 
 
 def decode_pose(message: list[bytes]) -> Pose:
-    """A malformed message raises a `ValueError` that says why."""
+    """The pose in a message. Raises a `ValueError` that says why it is malformed."""
     if len(message) != 1 or len(message[0]) > MAX_POSE_BYTES:
         raise ValueError(f"a pose is one part of at most {MAX_POSE_BYTES} bytes")
     try:
@@ -40,6 +41,8 @@ def decode_pose(message: list[bytes]) -> Pose:
 
 
 class StreamPoses(PoseFeed):
+    """The poses that a ZeroMQ publisher sends."""
+
     def __init__(self, address: str, keys: Path | None) -> None:
         self._subscriber = Subscriber(address, keys, MAX_MESSAGE_BYTES, decode_pose)
         super().__init__(

@@ -38,7 +38,7 @@ class RisingClock:
         self._last_stray, self._strayed_s = (0.0, 0.0), 0.0
 
     def time_s(self, stamp_s: float, now_s: float) -> float | None:
-        """None for a stamp that is out of order."""
+        """A source's stamp on the rising clock. None for one that is out of order."""
         this = stamp_s, now_s
         if self._last and not _follows(self._last, this):
             if not self._strays or not _follows(self._last_stray, this):
@@ -57,7 +57,7 @@ def _follows(earlier: tuple[float, float], later: tuple[float, float]) -> bool:
 
 
 class Subscriber(Generic[Stamped]):
-    """`decode` raises a `ValueError` for a malformed message, which is dropped."""
+    """A SUB socket. A message for which `decode` raises a `ValueError` is dropped."""
 
     def __init__(
         self,
@@ -87,6 +87,7 @@ class Subscriber(Generic[Stamped]):
         return [item for item in map(self._checked, messages) if item is not None]
 
     def close(self) -> None:
+        """Close the socket."""
         self._stack.close()
 
     def _connect(self) -> None:

@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 
 class TapeMeter(Meter):
+    """The meter for a person with a tape measure and a keyboard."""
+
     at_the_end = None  # the person who carries it back starts it again
 
     def __init__(self, hardware: Hardware, robot: Robot) -> None:
@@ -35,9 +37,11 @@ class TapeMeter(Meter):
         self._distance_m: float | None = None
 
     def mark(self) -> None:
+        """Note the time of a press of Enter."""
         self._presses_s.append(time.monotonic())
 
     def takes(self, key: str) -> bool:
+        """Hear a key, which may be part of a typed distance. False stops the robot."""
         typed = self._typed
         if typed is None:
             return super().takes(key)
@@ -49,6 +53,7 @@ class TapeMeter(Meter):
         return True
 
     def waiting(self, robot_is_ready: bool) -> str:
+        """The prompt for the person, until they press Enter to start."""
         self._typed = None
         if not robot_is_ready:
             self.forget_presses()
@@ -60,6 +65,7 @@ class TapeMeter(Meter):
         return "put the robot at the start, then press Enter"
 
     def begin(self, gait: Gait, course: Course, manoeuvre: Manoeuvre) -> float:
+        """Forget the last traversal's marks, and return how long the gait may be played."""
         self.course, self._gait, self._presses_s, self._clock = course, gait, [], []
         self._typed = self._distance_m = None
         commanded_m_s = self.limits.commanded_speed_m_s(gait)
@@ -79,10 +85,12 @@ class TapeMeter(Meter):
         return duration_s
 
     def guide(self, elapsed_s: float) -> Steering:
+        """Go straight, and finish once both marks have been timed."""
         self._clock.append((time.monotonic(), elapsed_s))
         return Steering(finish=len(self._marks_s()) >= 2)
 
     def question(self, report: Report) -> str:
+        """Ask for the distance, if the marks were not timed. May raise `Abort`."""
         if self._distance_m is not None or self._timed_m_s() is not None:
             return ""
         if report.elapsed_s < self._gait.ramp_s + self._halt_s:
@@ -93,6 +101,7 @@ class TapeMeter(Meter):
         return ASK_DISTANCE
 
     def figures(self, report: Report) -> dict[str, float | None]:
+        """The speed between the marks, or else from the typed distance."""
         speed_m_s = self._timed_m_s()
         if speed_m_s is None:
             assert self._distance_m is not None

@@ -14,7 +14,7 @@ GRAVITY_M_S2 = 9.81
 
 
 class Geometry(Record):
-    """Read off the model with every joint at zero, in the trunk's frame.
+    """The legs' kinematics, read off the model with every joint at zero, in the trunk's frame.
 
     Legs are in the order of `Legs.in_order`, and joints run from the trunk outward.
     """
@@ -64,22 +64,22 @@ class Robot:
 
     @cached_property
     def stand_rad(self) -> Floats:
-        """(leg, joint)"""
+        """The standing pose, as (leg, joint)."""
         return self.spec.stand_rad.reshape(4, -1)
 
     @cached_property
     def standing_feet_m(self) -> Floats:
-        """(leg, xyz), in the trunk's frame."""
+        """The feet in the standing pose, as (leg, xyz) in the trunk's frame."""
         return self.geometry.forward(self.stand_rad[..., None])[0][..., 0]
 
     @cached_property
     def hips_m(self) -> Floats:
-        """(leg, xyz): the joint above each knee."""
+        """The position of the joint above each knee, as (leg, xyz)."""
         return self.geometry.anchors_m[:, -2]
 
     @cached_property
     def leg_length_m(self) -> float:
-        """From hip to knee to foot."""
+        """A leg's length, from hip to knee to foot."""
         knees = self.geometry.anchors_m[:, -1]
         upper = np.linalg.norm(knees - self.hips_m, axis=1)
         return float(np.mean(upper + np.linalg.norm(self.geometry.feet_m - knees, axis=1)))

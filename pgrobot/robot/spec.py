@@ -24,10 +24,13 @@ Radians = Annotated[float, AfterValidator(_radians)]
 
 
 def divides(part_s: float, whole_s: float) -> bool:
+    """Whether `whole_s` is a whole number of `part_s`, and at least one."""
     return round(whole_s / part_s) >= 1 and math.isclose(whole_s / part_s, round(whole_s / part_s))
 
 
 class Leg(Settings):
+    """One leg's joints from the trunk outward, its foot, and its standing angles."""
+
     joints: tuple[str, ...] = Field(min_length=2, max_length=3)  # from the trunk outward
     foot: str  # the geom that meets the floor
     stand_rad: tuple[Radians, ...]
@@ -40,13 +43,15 @@ class Leg(Settings):
 
 
 class Legs(Settings):
+    """The four legs."""
+
     front_left: Leg
     front_right: Leg
     rear_left: Leg
     rear_right: Leg
 
     def in_order(self) -> tuple[Leg, Leg, Leg, Leg]:
-        """The order of legs in every array."""
+        """The legs, in the order that every array has."""
         return self.front_left, self.front_right, self.rear_left, self.rear_right
 
     @model_validator(mode="after")
@@ -60,7 +65,7 @@ class Legs(Settings):
 
 
 class Motor(Settings):
-    """Torque is level up to `full_torque_speed_rad_s`, then falls to zero at top speed."""
+    """A motor. Torque is level up to `full_torque_speed_rad_s`, then falls to zero at top speed."""
 
     joints: tuple[str, ...] | None = None  # None: every joint that no other motor lists
     peak_torque_nm: PositiveFloat
@@ -78,6 +83,8 @@ class Motor(Settings):
 
 
 class Control(Settings):
+    """The control periods, and the joints' PD gains."""
+
     tick_s: float = Field(ge=0.001, le=0.1)
     feedback_s: float = Field(0.04, ge=0.001, le=0.2)
     stiffness_nm_rad: PositiveFloat
@@ -88,11 +95,15 @@ class Control(Settings):
 
 
 class Physics(Settings):
+    """The simulation's fine and coarse time steps."""
+
     step_s: float = Field(ge=0.0001, le=0.02)
     coarse_step_s: float = Field(ge=0.0001, le=0.02)
 
 
 class WorldRanges(Settings):
+    """The ranges for domain randomisation, from which each simulated world is drawn."""
+
     grip: Span = (0.5, 0.9)
     payload_kg: Span = (0.0, 0.0)
     latency_s: Span = (0.002, 0.01)
@@ -156,6 +167,8 @@ class Deviation(Settings):
 
 
 class RobotSpec(Settings):
+    """The contents of a `robot.toml`."""
+
     format: Literal[1] = 1
     name: str = Field(min_length=1, max_length=200)
     model: str  # an MJCF file beside the spec
@@ -170,13 +183,16 @@ class RobotSpec(Settings):
 
     @property
     def joint_names(self) -> tuple[str, ...]:
+        """Every leg joint, in the order that every array has."""
         return tuple(name for leg in self.legs.in_order() for name in leg.joints)
 
     @property
     def stand_rad(self) -> Floats:
+        """The standing pose, in the order of `joint_names`."""
         return np.concatenate([leg.stand_rad for leg in self.legs.in_order()])
 
     def motor(self, joint: str) -> Motor:
+        """The motor that lists this joint, or else the default. Raises unless there is one."""
         motors = self.motors.values()
         matches = [motor for motor in motors if joint in (motor.joints or ())]
         matches = matches or [motor for motor in motors if motor.joints is None]
@@ -208,6 +224,7 @@ class RobotSpec(Settings):
 
 
 def bundled_robots() -> dict[str, Path]:
+    """The spec file of each bundled robot, by name."""
     return {path.parent.name: path for path in (DATA / "sim").glob(f"*/{SPEC_FILE}")}
 
 
@@ -218,4 +235,5 @@ def find_spec(robot: str | Path) -> Path:
 
 
 def load_spec(robot: str | Path) -> RobotSpec:
+    """The spec of a bundled name, a folder or a path. Raises `UserError` if it is bad."""
     return read_toml(find_spec(robot), RobotSpec)

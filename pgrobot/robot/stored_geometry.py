@@ -25,6 +25,7 @@ def _fingerprint(spec: RobotSpec, spec_path: Path) -> str:
 
 
 def store_geometry(robot: Robot, spec_path: Path) -> Path:
+    """Write `geometry.json` beside a spec, and return its path."""
     stored = _Stored(made_from_sha256=_fingerprint(robot.spec, spec_path), geometry=robot.geometry)
     path = spec_path.with_name(GEOMETRY_FILE)
     write_whole(path, stored.model_dump_json() + "\n")
@@ -32,6 +33,7 @@ def store_geometry(robot: Robot, spec_path: Path) -> Path:
 
 
 def load_robot(spec_path: Path) -> Robot:
+    """A spec with its stored geometry. Raises `UserError` if that is missing or out of date."""
     spec, path = read_toml(spec_path, RobotSpec), spec_path.with_name(GEOMETRY_FILE)
     stored = read_json(path, _Stored) if path.exists() else None
     if stored is None or stored.made_from_sha256 != _fingerprint(spec, spec_path):

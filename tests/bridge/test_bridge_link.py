@@ -5,6 +5,7 @@ import shlex
 import stat
 import subprocess
 from contextlib import ExitStack, closing
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
@@ -65,7 +66,7 @@ def test_a_frame_is_not_put_down_to_whoever_has_its_descriptor_now():
         assert senders.allows(old)
         first.disconnect(bound_address(socket))
         # The client hangs up only while it is being polled.
-        wait_for(lambda: not (first.poll(0) or os.path.exists(f"/dev/fd/{old.get(zmq.SRCFD)}")), 10)
+        wait_for(lambda: not (first.poll(0) or Path(f"/dev/fd/{old.get(zmq.SRCFD)}").exists()), 10)
         new = frame_from(second)
         assert new.get(zmq.SRCFD) == old.get(zmq.SRCFD)
         assert senders.allows(new) and not senders.allows(old)

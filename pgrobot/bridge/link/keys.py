@@ -19,11 +19,12 @@ KEYS_FILE = "keys.json"
 
 
 def default_folder() -> Path:
+    """`~/.config/pgrobot`, or the same under `XDG_CONFIG_HOME`."""
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "pgrobot"
 
 
 def checked_key(key: str) -> str:
-    """Keys are written in hex, because ZeroMQ's own spelling is not safe in a shell."""
+    """A key in lower-case hex, which is safe in a shell. Raises `UserError` if it is none."""
     if not re.fullmatch(r"[0-9a-fA-F]{64}", key.strip()):
         raise UserError(
             f"'{key:.70}' is not a key: a key is the 64 hex digits that `pgrobot keys` prints."
@@ -33,6 +34,8 @@ def checked_key(key: str) -> str:
 
 @dataclass
 class Keys:
+    """A key pair, the allowed clients' public keys, and each known server's. All are hex."""
+
     public: str
     secret: str
     clients: list[str] = field(default_factory=list)
@@ -40,11 +43,13 @@ class Keys:
 
     @classmethod
     def make(cls) -> Self:
+        """A new key pair, with no clients or servers."""
         public, secret = (z85.decode(key).hex() for key in zmq.curve_keypair())
         return cls(public, secret)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        """The keys in a folder. Raises `UserError` if they are missing or damaged."""
         path = folder / KEYS_FILE
         try:
             keys = cls(**json.loads(path.read_bytes()))

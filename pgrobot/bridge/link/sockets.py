@@ -97,6 +97,10 @@ def bind(socket: Socket, address: str) -> None:
 def connect(
     address: str, keys_folder: Path | None, max_bytes: int, kind: int = zmq.DEALER
 ) -> Iterator[Socket]:
+    """A client socket for frames of up to `max_bytes`. It connects in the background.
+
+    Raises `UserError` for a bad address, or if the server's key is needed and not known.
+    """
     address, keys = endpoint(address), _keys_for(address, keys_folder)
     if keys is not None and is_local(address) and address not in keys.servers:
         keys = None  # the keys are for another of this process's links
@@ -117,11 +121,15 @@ def connect(
 
 
 def bound_address(socket: Socket) -> str:
+    """The address that a socket listens on, with any wildcard port filled in."""
     return socket.getsockopt_string(zmq.LAST_ENDPOINT)
 
 
 def send(socket: Socket, *frames: bytes) -> bool:
-    """False if a DEALER's peer is absent or not keeping up. ROUTER and PUB drop it silently."""
+    """Send without waiting. False if a DEALER's peer is absent or not keeping up.
+
+    ROUTER and PUB sockets drop such a message silently.
+    """
     try:
         socket.send_multipart(frames, zmq.NOBLOCK)
     except zmq.Again:

@@ -24,7 +24,9 @@ CLEAR_BEND_RAD = 0.2
 
 
 @dataclass(frozen=True)
-class Bearings:
+class BodyFrame:
+    """The trunk's frame within the file's, and which leg is which."""
+
     axes: Floats  # rows: forward, left and up, in the file's frame
     origin_m: Floats  # the middle of the hips
     order: list[int]  # of the legs: front left, front right, rear left, rear right
@@ -33,13 +35,14 @@ class Bearings:
 
 
 def axis_name(direction: Floats) -> str:
-    """The file's nearest axis."""
+    """The name of the file's axis that is nearest to a direction."""
     return max(AXES, key=lambda name: round(float(AXES[name] @ direction), 6))
 
 
-def find_bearings(
+def find_body_frame(
     chains: Sequence[Chain], forward: str | None, up: str | None, notes: Notes
-) -> Bearings:
+) -> BodyFrame:
+    """Work out the trunk's frame from the legs. `forward` and `up` override it."""
     hips = np.array([leg.points_m[0] for leg in chains])
     if np.linalg.svd(hips - hips.mean(axis=0), compute_uv=False)[1] < 0.05 * chains[0].length_m:
         hips = np.array([leg.points_m[1] for leg in chains])  # first joints that share an axis
@@ -69,7 +72,7 @@ def find_bearings(
     axes = np.array([ahead, np.cross(above, ahead), above])
     front_first = np.argsort(-hips @ ahead).reshape(2, 2).tolist()
     order = [leg for end in front_first for leg in sorted(end, key=lambda i: -hips[i] @ axes[1])]
-    return Bearings(axes, origin, order, bool(sprawls), reason)
+    return BodyFrame(axes, origin, order, bool(sprawls), reason)
 
 
 def knee_ways(chains: Sequence[Chain], ahead: Floats, above: Floats) -> Floats:

@@ -29,7 +29,9 @@ WORLDS = 3
 
 
 @dataclass(frozen=True)
-class Start:
+class StartingGait:
+    """The gait that tuning starts from, and how it walked in simulation."""
+
     changes: dict[str, float]  # to the default starting gait
     speed_m_s: float  # in the worst of the worlds; zero if it fell
     score_m_s: float  # that speed, less any drift to the side
@@ -39,7 +41,7 @@ class Start:
 def first_to_stand(
     candidates: Iterable[tuple[RobotModel, Stance]], notes: Notes
 ) -> tuple[RobotModel, float]:
-    """The robot, and the most torque that standing asks of a motor, over its peak."""
+    """The first candidate that stands, and its highest motor torque over that motor's peak."""
     failures, failed_rises = [], []
     for robot_model, stance in candidates:
         spec = robot_model.spec
@@ -95,7 +97,7 @@ def _stands(robot_model: RobotModel) -> bool:
     return bool(is_level and not robots.fallen(motion)[0] and not robots.diverged()[0])
 
 
-def find_start(robot_model: RobotModel, notes: Notes) -> Start:
+def find_start(robot_model: RobotModel, notes: Notes) -> StartingGait:
     """The default gait if it walks well, or else the best of some variations on it."""
     robot = robot_model.robot
     default = {name: each.start for name, each in trot_parameters(robot).items()}
@@ -134,7 +136,7 @@ def _best(
     default: dict[str, float],
     changes: list[dict[str, float]],
     step_s: float | None = None,
-) -> Start:
+) -> StartingGait:
     robot = robot_model.robot
     ramp_s = default_ramp_s(robot)
     gaits = TrotCompiler(robot, ramp_s).compile([default | each for each in changes])
@@ -147,4 +149,4 @@ def _best(
     best = int(scores.argmax())
     paces = speeds[best] * gaits[best].period_s / robot.leg_length_m
     speed_m_s = round(float(speeds[best]), 4)
-    return Start(changes[best], speed_m_s, float(scores[best]), bool(paces > LEAST_PACE))
+    return StartingGait(changes[best], speed_m_s, float(scores[best]), bool(paces > LEAST_PACE))

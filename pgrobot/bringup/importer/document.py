@@ -28,6 +28,8 @@ _NAME_KEYS = {"name", "model", "link", "joint", "body", "class", "mesh", "materi
 
 
 class Document:
+    """A URDF, xacro or MJCF file as XML. Raises `UserError` if it cannot be read."""
+
     def __init__(self, path: Path) -> None:
         self.path, self.finder = path, Finder(path)
         self._places: dict[Element, str] = {}
@@ -55,6 +57,7 @@ class Document:
         self.check_links(sum(each.tag in ("link", "body") for each in self.root.iter()))
 
     def check_links(self, links: int) -> None:
+        """Raise `UserError` if the model has too many links."""
         if links > MAX_LINKS:
             raise UserError(
                 f"{self.path} has {links} links, which is past the limit of {MAX_LINKS}. "

@@ -13,6 +13,8 @@ LEAST_MASS_SHARE = 1e-4  # of the robot, for a link that the file gives no mass
 
 
 class Mass(NamedTuple):
+    """A rigid body's mass properties, and the links whose inertia had to be repaired."""
+
     mass_kg: float
     centre_m: Floats
     inertia_kg_m2: Floats
@@ -20,7 +22,7 @@ class Mass(NamedTuple):
 
 
 def is_possible(inertia_kg_m2: Floats) -> bool:
-    """Positive principal moments, none greater than the other two together."""
+    """Whether the principal moments are positive, and obey the triangle inequality."""
     if not np.isfinite(inertia_kg_m2).all():
         return False
     least, middle, most = np.linalg.eigvalsh(inertia_kg_m2)
@@ -28,7 +30,7 @@ def is_possible(inertia_kg_m2: Floats) -> bool:
 
 
 def merge(parts: Sequence[Part], ends_m: Floats, robot_kg: float, leg_m: float) -> Mass:
-    """One rigid body. `ends_m` are points that it is known to reach, such as its joints."""
+    """Merge links into one rigid body. `ends_m` are points that it reaches, such as its joints."""
     outline = np.concatenate([surface_of(parts), ends_m])
     weighty = [part for part in parts if part.mass_kg]
     if not weighty:

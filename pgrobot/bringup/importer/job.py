@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from pgrobot.bringup.importer import check, picture, scaling, settings
-from pgrobot.bringup.importer.bearings import Bearings, axis_name, find_bearings
+from pgrobot.bringup.importer.bearings import BodyFrame, axis_name, find_body_frame
 from pgrobot.bringup.importer.legs import Chain, chains_of, driven_joints
 from pgrobot.bringup.importer.limbs import find_legs
 from pgrobot.bringup.importer.mjcf import LEG_NAMES, ModelBuilder
@@ -29,6 +29,8 @@ CONFIG_FILE, PICTURE_FILE, REPAIRS_FILE = "tune.toml", "robot.png", "repairs.txt
 
 
 class Imported(Record):
+    """What an import found and repaired, for its summary."""
+
     name: str
     legs: int
     joints: int
@@ -49,6 +51,11 @@ class Imported(Record):
 def import_robot(
     model: Path, out: Path, figures: Figures, forward: str | None = None, up: str | None = None
 ) -> Imported:
+    """Make a robot's folder `out` from a URDF or MJCF file.
+
+    `figures` override the file's motors, and `forward` and `up` its axes. Raises `UserError` if
+    `out` is in use, or if the model cannot be made into a four-legged robot that stands.
+    """
     with writing(out):
         is_taken = out.exists() and (not out.is_dir() or any(out.iterdir()))
     if is_taken:
@@ -108,13 +115,13 @@ def import_robot(
 
 def _discover(
     source: Source, forward: str | None, up: str | None, notes: Notes
-) -> tuple[Skeleton, list[Chain], Bearings]:
+) -> tuple[Skeleton, list[Chain], BodyFrame]:
     """The robot and its legs in order, with their joints at zero, in the trunk's frame."""
     at_rest = source.skeleton()
     check_lengths(at_rest)
     legs = driven_joints(find_legs(at_rest, source.ties), at_rest)
     check_mass(at_rest, zeroed := {joint for leg in legs for joint in leg})
-    bearings = find_bearings(chains_of(source.skeleton(zeroed), legs), forward, up, notes)
+    bearings = find_body_frame(chains_of(source.skeleton(zeroed), legs), forward, up, notes)
     if not np.allclose(bearings.axes, np.eye(3), atol=1e-3):
         notes.repairs.append(
             f"Turned the trunk's frame: the file's {axis_name(bearings.axes[0])} is now forward "

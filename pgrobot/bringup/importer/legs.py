@@ -26,21 +26,24 @@ TIP_SHARE = 0.12  # of the shin, whose shape gives the foot's size
 
 @dataclass(frozen=True, eq=False)
 class Chain:
+    """A leg's kinematic chain: its driven joints from the trunk outward, and its foot."""
+
     joints: tuple[Joint, ...]
     foot_m: Floats
     foot_radius_m: float
 
     @property
     def points_m(self) -> Floats:
+        """The joints' anchors, then the foot."""
         return np.array([*(joint.anchor_m for joint in self.joints), self.foot_m])
 
     @property
     def length_m(self) -> float:
-        """From hip to knee to foot."""
+        """The length from hip to knee to foot."""
         return float(lengths(np.diff(self.points_m[-3:], axis=0)).sum())
 
     def axes_at_rest_and_midway(self) -> Floats:
-        """(pose, joint, xyz). A file's zero can be any pose, even one out of range."""
+        """The axes as (pose, joint, xyz). A file's zero may be out of range, hence two poses."""
         ranges = np.array([joint.range_rad or (0, 0) for joint in self.joints])
         poses = np.array([np.clip(0, *ranges.T), ranges.mean(axis=1)])
         turn, axes = Rotation.identity(2), []
@@ -50,7 +53,7 @@ class Chain:
         return np.stack(axes, axis=1)
 
     def knee_axis(self, above: Floats) -> Floats:
-        """In whichever of those two poses it is nearer level."""
+        """The knee's axis, at rest or in mid range, whichever is nearer level."""
         axes = self.axes_at_rest_and_midway()[:, -1]
         axis: Floats = axes[np.abs(axes @ above).round(2).argmin()]
         return axis
@@ -86,7 +89,7 @@ def chains_of(skeleton: Skeleton, legs: Sequence[Sequence[int]]) -> list[Chain]:
 
 
 def geometry_of(chains: Sequence[Chain], mass_kg: float) -> Geometry:
-    """A joint that turns freely is given a turn and a half."""
+    """The legs' kinematics. A joint that turns freely is given a turn and a half."""
     free = (-1.5 * np.pi, 1.5 * np.pi)
     ranges = np.array([[joint.range_rad or free for joint in leg.joints] for leg in chains])
     return Geometry.model_construct(

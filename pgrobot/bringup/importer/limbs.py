@@ -11,7 +11,7 @@ import numpy as np
 from pgrobot.arrays import Floats
 from pgrobot.bringup.importer.notes import some_of
 from pgrobot.bringup.importer.skeleton import NO_JOINT, Joint, Skeleton, lengths, surface_of, unit
-from pgrobot.bringup.importer.ties import Tie
+from pgrobot.bringup.importer.ties import LoopConstraint
 from pgrobot.bringup.importer.urdf import CLOSED_LINKAGE
 from pgrobot.errors import UserError
 
@@ -30,23 +30,25 @@ class Limb:
 
     @cached_property
     def hinges(self) -> tuple[Joint, ...]:
-        """The driven ones, if the file tells them from passive ones."""
+        """The driven hinges, if the file tells them from passive ones."""
         hinges = tuple(joint for joint in self.chain if joint.is_hinge)
         driven = tuple(joint for joint in hinges if joint.has_actuator)
         return driven if len(driven) >= 2 else hinges
 
     @property
     def root_m(self) -> Floats:
+        """The anchor of the first joint."""
         return self.chain[0].anchor_m
 
     @cached_property
     def length_m(self) -> float:
+        """The length along the joints to the tip."""
         points = np.array([*(joint.anchor_m for joint in self.chain), self.tip_m])
         return float(lengths(np.diff(points, axis=0)).sum())
 
 
-def find_legs(skeleton: Skeleton, ties: Sequence[Tie]) -> list[Limb]:
-    """Four limbs in no particular order."""
+def find_legs(skeleton: Skeleton, ties: Sequence[LoopConstraint]) -> list[Limb]:
+    """The four limbs that are legs, in no particular order."""
     limbs = _limbs(skeleton)
     jointed = [limb for limb in limbs if len(limb.hinges) >= 2]
     sets = islice(combinations(sorted(jointed, key=lambda limb: -limb.length_m), 4), MOST_TRIED)

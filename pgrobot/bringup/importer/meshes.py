@@ -17,11 +17,12 @@ MAX_MESH_BYTES = 100_000_000
 
 
 def collides(geom: Any) -> bool:
+    """Whether a geom takes part in contacts."""
     return bool(geom.contype or geom.conaffinity)
 
 
 class Meshes:
-    """A geom whose mesh is not used becomes a speck, which keeps its place and any stated mass."""
+    """Loads meshes. A geom whose mesh is not used becomes a speck, with its place and mass."""
 
     def __init__(self, spec: mujoco.MjSpec, finder: Finder, subfolder: str, notes: Notes) -> None:
         self._spec, self._finder, self._subfolder = spec, finder, subfolder

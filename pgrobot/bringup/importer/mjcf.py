@@ -30,7 +30,7 @@ FLOOR_ONLY, LOWER_LEG = {"contype": 2, "conaffinity": 0}, {"contype": 4, "conaff
 
 
 class ModelBuilder:
-    """Joints keep the file's names, directions and zeros. Every body is square to the trunk."""
+    """Writes MJCF with the file's joint names, directions and zeros, and unrotated bodies."""
 
     def __init__(self, skeleton: Skeleton, chains: Sequence[Chain], notes: Notes) -> None:
         self._skeleton, self._chains, self._notes = skeleton, chains, notes

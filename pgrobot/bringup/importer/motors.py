@@ -24,7 +24,7 @@ MOST_DAMPING, MOST_FRICTION = 0.2, 0.05  # of the peak torque, at top speed
 
 
 class Figures(NamedTuple):
-    """What the user gave. A number overrides the servo's, and the servo overrides the file."""
+    """The user's motor data. A number overrides the servo's, and the servo overrides the file."""
 
     servo: Servo | None = None
     stall_torque_nm: float | None = None
@@ -32,6 +32,8 @@ class Figures(NamedTuple):
 
 
 class Mechanics(NamedTuple):
+    """A joint's armature, viscous damping and dry friction."""
+
     armature_kg_m2: float
     damping_nm_s_rad: float
     friction_nm: float
@@ -39,6 +41,8 @@ class Mechanics(NamedTuple):
 
 @dataclass(frozen=True)
 class Drive:
+    """The actuation of every leg joint, and the servo that it was taken from, if any."""
+
     motors: list[Motor]  # in the order of the joints that they were made for
     mechanics: dict[int, Mechanics]  # by each joint's id
     servo: Servo | None
@@ -47,6 +51,7 @@ class Drive:
 def choose_drive(
     joints: Sequence[Joint], given: Figures, mass_kg: float, leg_m: float, notes: Notes
 ) -> Drive:
+    """Each joint's motor. Raises `UserError` if a figure is missing or a placeholder."""
     servo = given.servo
     torque_nm = given.stall_torque_nm or (servo and servo.stall_torque_nm)
     speed_rad_s = given.top_speed_rad_s or (servo and servo.top_speed_rad_s)

@@ -8,6 +8,8 @@ LISTED_NAMES = 4
 
 @dataclass
 class Notes:
+    """The repairs that an import made, and its warnings."""
+
     repairs: list[str] = field(default_factory=list)  # how the model differs from the file
     warnings: list[str] = field(default_factory=list)  # what the user should check
 

@@ -11,7 +11,7 @@ NEAR_FOLDERS = 3  # further up, a path without its package's name may be another
 
 
 class Finder:
-    """Looks round the model's folder, and where ROS keeps its packages."""
+    """Looks for files round the model's folder, and where ROS keeps its packages."""
 
     def __init__(self, model: Path) -> None:
         self._above = list(model.absolute().parents)
@@ -23,7 +23,7 @@ class Finder:
         ]
 
     def file(self, written: str, subfolder: str = "") -> Path | None:
-        """`subfolder` is where the model says that such files are."""
+        """Find a file that the model names. `subfolder` is where it says that such files are."""
         path = re.sub(r"^\$\(find (\S+)\)", r"package://\1", written.strip().replace("\\", "/"))
         scheme, _, path = path.rpartition("://")
         parts = Path(unquote(path) if scheme else path).parts

@@ -21,7 +21,7 @@ CIRCLE = np.array([(np.cos(turn), np.sin(turn)) for turn in np.arange(24) * np.p
 
 
 def draw(robot_model: RobotModel, forward_axis: str) -> bytes:
-    """A PNG. `forward_axis` is the name of that direction in the user's file."""
+    """The picture, as a PNG. `forward_axis` is the name of that direction in the user's file."""
     model, data = robot_model.model, mujoco.MjData(robot_model.model)
     data.qpos[:] = robot_model.standing_qpos
     mujoco.mj_kinematics(model, data)

@@ -15,10 +15,12 @@ FULL_DRIVE_RAD = 0.19  # the error at which a hobby servo gives all that it has
 
 
 def tidy(value: float) -> float:
+    """Round to three significant figures."""
     return float(f"{value:.3g}")
 
 
 def physics_for(leg_m: float) -> Physics:
+    """Time steps that suit legs of this length."""
     beat_s = math.sqrt(leg_m / GRAVITY_M_S2)
     return Physics(
         step_s=_longest(STEPS_S[:-2], beat_s / 45), coarse_step_s=_longest(STEPS_S, beat_s / 18)
@@ -46,6 +48,7 @@ def control_for(drive: Drive, mass_kg: float, leg_m: float) -> Control:
 
 
 def worlds_for(drive: Drive, mass_kg: float) -> WorldRanges:
+    """Ranges of payload and latency that suit this mass and these motors."""
     latency_s = (0.005, 0.02) if drive.servo else WorldRanges().latency_s
     return WorldRanges(payload_kg=(0.0, tidy(0.05 * mass_kg)), latency_s=latency_s)
 

@@ -14,7 +14,7 @@ SLOW_AND_QUICK = (1.2, 2.5)
 
 
 def trials_for(robot: Robot) -> int:
-    """Slow motors leave a narrow ridge of good gaits, which takes longer to climb."""
+    """The trial budget. Slow motors leave a narrow ridge of good gaits, which needs more."""
     return int(round(np.interp(_quickness(robot), SLOW_AND_QUICK, (3500, 2500)), -2))
 
 
@@ -35,7 +35,7 @@ def stages_for(robot: Robot) -> list[dict[str, float]]:
 
 
 def bounds_for(robot: Robot) -> dict[str, dict[str, float]]:
-    """Narrower than the defaults, by what this robot's legs and motors cannot do anyway."""
+    """Parameter bounds, narrowed to what this robot's legs and motors can do."""
     leg_m, defaults = robot.leg_length_m, trot_parameters(robot)
     quickness = _quickness(robot)
     stride_m = float(np.interp(quickness, SLOW_AND_QUICK, (0.8, 1.3))) * leg_m

@@ -9,6 +9,8 @@ from pgrobot.files import DATA, Settings, read_toml
 
 
 class Servo(Settings):
+    """One servo model's figures, and where they come from."""
+
     model: str  # in full, where a family's members differ
     stall_torque_nm: PositiveFloat
     top_speed_rad_s: PositiveFloat
@@ -18,15 +20,18 @@ class Servo(Settings):
 
 
 class ServoTable(Settings):
+    """The contents of `servos.toml`."""
+
     servos: dict[str, Servo]
 
 
 def servos() -> dict[str, Servo]:
+    """The bundled servos, by name."""
     return read_toml(DATA / "hardware" / "servos.toml", ServoTable).servos
 
 
 def find_servo(name: str) -> Servo:
-    """Case and punctuation do not matter, and a maker's name may come first."""
+    """Look a servo up. Case and punctuation do not matter, and a maker's name may come first."""
     table = servos()
     for key, servo in table.items():
         if _plain(name).endswith((_plain(key), _plain(servo.model), _plain(f"{servo.model}-T"))):

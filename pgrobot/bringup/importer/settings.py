@@ -25,6 +25,7 @@ def group_motors(joints: Sequence[str], motors: Sequence[Motor]) -> dict[str, Mo
 
 
 def robot_toml(spec: RobotSpec, origin: str, notes: Notes) -> str:
+    """The text of `robot.toml`."""
     values = spec.model_dump(mode="json", exclude_unset=True)
     legs = [f"{name} = {_inline(leg)}" for name, leg in values["legs"].items()]
     motors = [
@@ -52,6 +53,7 @@ def robot_toml(spec: RobotSpec, origin: str, notes: Notes) -> str:
 
 
 def tune_toml(robot: Robot, starts: Mapping[str, float]) -> str:
+    """The text of `tune.toml`. `starts` are the parameters that differ from the default gait."""
     changes = bounds_for(robot)
     for name, start in starts.items():
         changes[name] = {"start": start, **changes.get(name, {})}

@@ -13,6 +13,7 @@ RIMS = np.array(
 
 
 def shape_of(model: mujoco.MjModel, data: mujoco.MjData, geom: int, collides: bool) -> Shape:
+    """The shape of the geom with this id, in the pose that `data` holds."""
     kind, size, radius = GEOM(model.geom_type[geom]), model.geom_size[geom], 0.0
     if kind == GEOM.mjGEOM_SPHERE:
         points, radius = np.zeros((1, 3)), size[0]

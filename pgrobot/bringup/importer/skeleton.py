@@ -23,6 +23,7 @@ class Shape:
 
     @property
     def surface_m(self) -> Floats:
+        """Points on the surface, as (n, xyz)."""
         if not self.radius_m:
             return self.points_m
         return np.reshape(self.points_m[:, None] + self.radius_m * DIRECTIONS, (-1, 3))
@@ -46,6 +47,8 @@ class Part:
 
 @dataclass(frozen=True, eq=False)
 class Joint:
+    """One joint of the file, with what the file says of its motor."""
+
     id: int
     name: str
     parent: int
@@ -69,11 +72,14 @@ class Joint:
 
 @dataclass(frozen=True)
 class Skeleton:
+    """All of a model's joints and links."""
+
     joints: dict[int, Joint]  # parents come before their children
     parts: tuple[Part, ...]
 
     @cached_property
     def mass_kg(self) -> float:
+        """The total mass."""
         return sum(part.mass_kg for part in self.parts)
 
     @cached_property
@@ -114,13 +120,16 @@ def solid_shapes(parts: Iterable[Part]) -> list[Shape]:
 
 
 def surface_of(parts: Iterable[Part]) -> Floats:
+    """Points on the surface of the parts' solid shapes, as (n, xyz)."""
     return np.concatenate([np.empty((0, 3)), *(shape.surface_m for shape in solid_shapes(parts))])
 
 
 def lengths(vectors: Floats) -> Floats:
+    """The Euclidean norm along the last axis."""
     result: Floats = np.linalg.norm(vectors, axis=-1)
     return result
 
 
 def unit(vector: Floats) -> Floats:
+    """A vector scaled to length one. A zero vector stays zero."""
     return vector / max(float(np.linalg.norm(vector)), 1e-12)

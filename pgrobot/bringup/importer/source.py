@@ -16,11 +16,13 @@ from pgrobot.bringup.importer.meshes import Meshes
 from pgrobot.bringup.importer.notes import Notes
 from pgrobot.bringup.importer.shapes import shape_of
 from pgrobot.bringup.importer.skeleton import NO_JOINT, Joint, Part, Skeleton
-from pgrobot.bringup.importer.ties import tied_bodies, ties_of
+from pgrobot.bringup.importer.ties import loop_constraints, tied_bodies
 from pgrobot.errors import UserError
 
 
 class Source:
+    """The user's model, compiled by MuJoCo. Repairs are added to `notes`."""
+
     def __init__(self, path: Path, notes: Notes) -> None:
         document = Document(path)
         root, self._is_urdf = document.root, document.is_urdf
@@ -44,7 +46,7 @@ class Source:
         self._impossible = {body.id for body in impossible}
         self._specks = {geom.id: fault for geom, fault in meshes.specks}
         self._bodies = self._robots_bodies(notes)
-        self.ties = ties_of(self._model)
+        self.ties = loop_constraints(self._model)
 
     def skeleton(
         self,
@@ -52,7 +54,7 @@ class Source:
         axes: Floats | None = None,
         origin_m: Floats | None = None,
     ) -> Skeleton:
-        """With the joints `zeroed` at zero and others at rest, in a frame whose axes are rows."""
+        """The model with the joints `zeroed` at zero, in a frame whose axes are rows."""
         model, data = self._model, mujoco.MjData(self._model)
         for joint in np.flatnonzero(model.jnt_type != mujoco.mjtJoint.mjJNT_BALL).tolist():
             angle = data.joint(joint).qpos

@@ -27,6 +27,8 @@ EASY_LOAD = 0.3  # of a motor's peak torque, on four feet; a trot doubles it
 
 @dataclass(frozen=True)
 class Stance:
+    """A standing pose, the torques that hold it, and its ground clearance."""
+
     angles_rad: Floats  # (leg, joint)
     torques_nm: Floats  # that hold the robot up on four feet
     clearance_m: float  # of the belly

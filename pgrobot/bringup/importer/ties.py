@@ -8,25 +8,32 @@ import numpy as np
 EQUALITY = mujoco.mjtEq
 
 
-class Tie(NamedTuple):
+class LoopConstraint(NamedTuple):
+    """An equality constraint that closes a kinematic loop, and the joints in that loop."""
+
     description: str
     joints: set[int]  # that it keeps from moving freely
 
 
-def ties_of(model: mujoco.MjModel) -> list[Tie]:
+def loop_constraints(model: mujoco.MjModel) -> list[LoopConstraint]:
+    """The model's active equality constraints."""
     ties = []
     for index in np.flatnonzero(model.eq_active0).tolist():
         held = int(model.eq_obj1id[index])
         if model.eq_type[index] == EQUALITY.mjEQ_JOINT:
-            ties.append(Tie(f"'{model.joint(held).name}' follows another joint", {held}))
+            ties.append(LoopConstraint(f"'{model.joint(held).name}' follows another joint", {held}))
         elif model.eq_type[index] == EQUALITY.mjEQ_TENDON:
             wraps = model.tendon_adr[held] + np.arange(model.tendon_num[held])
             fixed = wraps[model.wrap_type[wraps] == mujoco.mjtWrap.mjWRAP_JOINT]
-            ties.append(Tie("a tendon ties joints together", set(model.wrap_objid[fixed].tolist())))
+            ties.append(
+                LoopConstraint(
+                    "a tendon ties joints together", set(model.wrap_objid[fixed].tolist())
+                )
+            )
         elif all(bodies := tied_bodies(model, index)):
             first, second = (model.body(body).name for body in bodies)
             loop = _joints_above(model, bodies[0]) ^ _joints_above(model, bodies[1])
-            ties.append(Tie(f"'{first}' is tied to '{second}'", loop))
+            ties.append(LoopConstraint(f"'{first}' is tied to '{second}'", loop))
     return ties
 
 

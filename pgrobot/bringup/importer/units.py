@@ -12,6 +12,7 @@ DENSEST_KG_M3 = 20_000  # over the cube of that span
 
 
 def check_lengths(skeleton: Skeleton) -> None:
+    """Raise `UserError` if the model is too large to be in metres."""
     span_m = skeleton.span_m
     if span_m > SPAN_M[1]:
         unit = "millimetres" if span_m > 60 else "millimetres, centimetres or inches"
@@ -31,6 +32,7 @@ def check_lengths(skeleton: Skeleton) -> None:
 
 
 def check_mass(skeleton: Skeleton, leg_joints: Iterable[int]) -> None:
+    """Raise `UserError` if the model is too small, or its mass does not suit its size."""
     span_m, mass_kg = skeleton.span_m, skeleton.mass_kg
     if span_m < SPAN_M[0]:
         raise UserError(

@@ -24,6 +24,7 @@ def top_speeds(robot: Element) -> dict[str, float]:
 
 
 def tidy(robot: Element, notes: Notes) -> None:
+    """Strip a URDF to links and joints, and repair them. Raises `UserError` for a closed loop."""
     _refuse_loops(robot)
     robot[:] = [each for each in robot if each.tag in ("link", "joint")]
     robot.attrib.setdefault("name", "")

@@ -35,6 +35,8 @@ log = logging.getLogger(__name__)
 
 
 class LensFit(NamedTuple):
+    """A calibrated lens, its reprojection error, and how well the views covered the frame."""
+
     lens: Lens
     error_px: float  # RMS, between the corners and where the lens puts them
     views: int
@@ -42,7 +44,7 @@ class LensFit(NamedTuple):
 
 
 def board_pattern() -> Image:
-    """One pixel a cell."""
+    """The calibration board as an image, with one pixel a cell."""
     columns, rows = BOARD_SQUARES
     return np.asarray(BOARD.generateImage((columns * SQUARE_CELLS, rows * SQUARE_CELLS)))
 
@@ -57,7 +59,7 @@ class BoardViews:
         self._size_px = (0, 0)
 
     def watch(self, source: FrameSource, seconds: float) -> None:
-        """A video to its end, or a live source for `seconds`."""
+        """Collect views from a video to its end, or from a live source for `seconds`."""
         end_s, next_s = time.monotonic() + seconds, -np.inf
         while not source.live or time.monotonic() < end_s:
             try:
@@ -74,6 +76,7 @@ class BoardViews:
                     )
 
     def add(self, image: Image) -> bool:
+        """Keep an image if it is a new view. Raises `UserError` if its size has changed."""
         size_px = image.shape[1], image.shape[0]
         if self._views and size_px != self._size_px:
             raise UserError("The frames changed size. Film the board again, at one size.")
@@ -96,7 +99,7 @@ class BoardViews:
         return True
 
     def calibrate(self) -> LensFit:
-        """Refuses one that would not measure well."""
+        """Fit the lens. Raises `UserError` if it would not measure well."""
         if self._size_px == (0, 0):
             raise _poor("no frames arrived", "Check that the source is running")
         if len(self._views) < MIN_VIEWS:

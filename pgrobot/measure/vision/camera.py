@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 
 
 class CameraPoses(PoseFeed):
+    """The robot's poses, from a camera that sees its tag and those on the floor."""
+
     def __init__(
         self, settings: CameraSettings, runway_m: float, width_m: float, keys: Path | None
     ) -> None:
@@ -41,7 +43,7 @@ class CameraPoses(PoseFeed):
         )
 
     def sight(self) -> dict[str, Any]:
-        """What the last pose rested on. It is empty until there has been one."""
+        """The detections behind the last pose. Empty until there has been one."""
         sight = self._tracker.sight
         return {"frames": self.frames, **sight._asdict()} if sight else {}
 

@@ -12,6 +12,8 @@ MAX_SIDE_PX = 8192
 
 
 class Lens(Settings):
+    """A camera's intrinsics and distortion, for one size of image."""
+
     format: Literal[1] = 1
     width_px: int = Field(gt=0, le=MAX_SIDE_PX)
     height_px: int = Field(gt=0, le=MAX_SIDE_PX)
@@ -21,5 +23,6 @@ class Lens(Settings):
 
     @property
     def matrix(self) -> Floats:
+        """The 3 by 3 camera matrix, in pixels."""
         (focal_x, focal_y), (centre_x, centre_y) = self.focal_px, self.centre_px
         return np.array([[focal_x, 0, centre_x], [0, focal_y, centre_y], [0, 0, 1]])

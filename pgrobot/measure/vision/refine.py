@@ -23,7 +23,7 @@ MAX_UNEXPLAINED = 0.1  # the share of the image's variance; more means that part
 
 
 def refine(image: Image, tag_id: int, rough_px: Floats) -> Floats | None:
-    """None if the image is too unlike the pattern."""
+    """A tag's sub-pixel corners. None if the image is too unlike the pattern."""
     bases, solver = _model(tag_id)
     rows, columns = window_round(rough_px, 0.25)
     origin, patch = np.array([columns.start, rows.start]), image[rows, columns].astype(np.float32)

@@ -25,6 +25,8 @@ RULER = 150
 
 
 class PrintedTag(NamedTuple):
+    """A tag to print: its id, its size, and where it is to be put."""
+
     id: int
     size_m: float
     where: tuple[str, ...]  # lines of text
@@ -32,7 +34,7 @@ class PrintedTag(NamedTuple):
 
 
 def tag_sheet(tags: Iterable[PrintedTag]) -> bytes:
-    """A page for each tag, then the board."""
+    """A PDF with a page for each tag, then the calibration board."""
     content = io.BytesIO()
     canvas = Canvas(content, invariant=True)
     canvas.setTitle("pgrobot tags")

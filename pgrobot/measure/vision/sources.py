@@ -14,18 +14,21 @@ from pgrobot.trial.camera_settings import is_stream
 
 
 class FrameSource(Protocol):
+    """Anything that gives frames. It is `live` unless it is a recording."""
+
     live: bool
 
     def read(self) -> Frame | None:
         """A live source's newest frame or a video's next. None if none comes in a short wait."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release the source."""
 
 
 def open_frames(
     source: int | str, keys: Path | None, size_px: tuple[int, int] | None = None
 ) -> FrameSource:
-    """A webcam is asked for `size_px`, which it may not grant."""
+    """Open a webcam, a video or a stream. A webcam may not grant `size_px`."""
     if isinstance(source, int):
         return Webcam(source, size_px)
     return FrameStream(source, keys) if is_stream(source) else Video(Path(source))
@@ -36,19 +39,25 @@ def _grey(image: Any) -> Any:
 
 
 class FrameStream:
+    """The frames that a ZeroMQ publisher sends."""
+
     live = True
 
     def __init__(self, address: str, keys: Path | None) -> None:
         self._subscriber = Subscriber(address, keys, MAX_FRAME_BYTES, decode_frame)
 
     def read(self) -> Frame | None:
+        """The newest frame. None if none comes in a short wait."""
         return next(iter(self._subscriber.receive(newest_only=True)), None)
 
     def close(self) -> None:
+        """Close the socket."""
         self._subscriber.close()
 
 
 class Video:
+    """The frames of a video file."""
+
     live = False
 
     def __init__(self, path: Path) -> None:
@@ -60,6 +69,7 @@ class Video:
             raise UserError(f"{path} is not a video that OpenCV reads. Save it as MP4 or AVI.")
 
     def read(self) -> Frame | None:
+        """The next frame. Raises `VideoEnded` after the last."""
         read, image = self._capture.read()
         if not read:
             raise VideoEnded(f"The video {self._path} has ended.")
@@ -70,11 +80,12 @@ class Video:
         return Frame(time_s, _grey(image))
 
     def close(self) -> None:
+        """Close the file."""
         self._capture.release()
 
 
 class Webcam:
-    """A thread empties the driver's queue, so that a frame is stamped as soon as it exists."""
+    """A webcam. A thread empties its queue, so that a frame is stamped as soon as it exists."""
 
     live = True
 
@@ -97,12 +108,14 @@ class Webcam:
         self._thread.start()
 
     def read(self) -> Frame | None:
+        """The newest frame, or None for now. Raises `UserError` if the webcam has stopped."""
         frame = self._newest.take(WAIT_S)
         if frame is None and not self._thread.is_alive():
             raise UserError(f"Webcam {self._number} has stopped sending frames. Check its cable.")
         return frame
 
     def close(self) -> None:
+        """Stop the thread, and release the webcam."""
         self._closing.set()
         self._thread.join()
         self._capture.release()

@@ -15,7 +15,7 @@ Window = tuple[slice, slice]
 
 
 def pattern(tag_id: int) -> Image:
-    """One pixel a cell, with the margin. The top edge faces forward."""
+    """A tag's image, with one pixel a cell and its margin. The top edge faces forward."""
     return np.pad(np.asarray(FAMILY.generateImageMarker(tag_id, CELLS)), 1, constant_values=255)
 
 
@@ -28,10 +28,13 @@ def window_round(corners_px: Floats, margin: float) -> Window:
 
 
 def side_px(corners_px: Floats) -> float:
+    """The mean length of a tag's four sides."""
     return float(np.linalg.norm(corners_px - np.roll(corners_px, 1, axis=0), axis=1).mean())
 
 
 class TagFinder:
+    """An AprilTag detector."""
+
     def __init__(self) -> None:
         options = cv2.aruco.DetectorParameters()
         options.minMarkerPerimeterRate = 0.01

@@ -18,7 +18,9 @@ STILL_TAGS = 2
 HEIGHT_SLACK_M = 0.05  # beyond lying flat, or half as tall again as the stand
 
 
-class Sight(NamedTuple):
+class Detections(NamedTuple):
+    """What a pose was worked out from: the camera's position and the tags that it saw."""
+
     camera_m: list[float]
     floor_tags: list[int]  # that located the camera
     tag_px: float  # the side of the robot's tag
@@ -26,7 +28,7 @@ class Sight(NamedTuple):
 
 
 class Tracker:
-    """Searches the whole frame only when the camera has moved or the robot is lost."""
+    """Tracks the robot's tag. It searches the whole frame only if it or the camera is lost."""
 
     def __init__(self, settings: CameraSettings, runway_m: float, width_m: float) -> None:
         self._settings, self._places_m = settings, settings.floor_places_m(runway_m, width_m)
@@ -36,10 +38,10 @@ class Tracker:
         self._window: Window | None = None
         self._viewpoint: Viewpoint | None = None
         self._floor_tags: list[int] = []
-        self.sight: Sight | None = None  # of the last pose
+        self.sight: Detections | None = None  # of the last pose
 
     def pose(self, frame: Frame, lens: Lens) -> Pose:
-        """Raises `Unseen` if this frame does not show it."""
+        """The robot's pose in a frame. Raises `Unseen` if the frame does not show it."""
         settings, image, found = self._settings, frame.image, None
         if self._viewpoint is None or lens != self._lens or not self._camera_is_still(image):
             found = self._finder.find(image)
@@ -56,7 +58,7 @@ class Tracker:
                 f"{settings.tag_height_m:g}. Check tag_size_m and tag_height_m."
             )
         camera_m, tag_px = self._viewpoint.place_m.round(3).tolist(), round(side_px(corners_px), 1)
-        self.sight = Sight(camera_m, self._floor_tags, tag_px, round(height_m, 4))
+        self.sight = Detections(camera_m, self._floor_tags, tag_px, round(height_m, 4))
         square_m = self._viewpoint.on_plane(corners, height_m)
         x_m, y_m = centre_of(square_m).tolist()
         forward = square_m[:2].sum(axis=0) - square_m[2:].sum(axis=0)

@@ -29,7 +29,7 @@ def directions(lens: Lens, pixels: Floats) -> Floats:
 
 
 def centre_of(corners: Floats) -> Floats:
-    """Where the diagonals cross, which perspective keeps."""
+    """A tag's centre: where its diagonals cross, which perspective keeps."""
     a, b, c, d = corners
     share = np.linalg.solve(np.column_stack([c - a, b - d]), b - a)[0]
     return np.asarray(a + share * (c - a))
@@ -37,12 +37,14 @@ def centre_of(corners: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Viewpoint:
+    """The camera's extrinsics: its rotation and position in the runway's frame."""
+
     rotation: Floats  # from the runway's axes to the camera's
     place_m: Floats
 
     @classmethod
     def from_floor(cls, seen: dict[int, Floats], places_m: Places, size_m: float) -> Self:
-        """`seen` has the directions of each tag's corners. A tag may be turned any way."""
+        """Locate the camera from the rays to each floor tag's corners, turned any way."""
         centres = np.array([centre_of(corners) for corners in seen.values()])
         floor_m = np.array([[*places_m[tag_id], 0.0] for tag_id in seen])
         spread_m = np.linalg.svd(floor_m - floor_m.mean(axis=0), compute_uv=False)
@@ -71,7 +73,7 @@ class Viewpoint:
         return np.asarray(self.place_m[:2] + rays[:, :2] * reach)
 
     def height_m(self, corners: Floats, size_m: float) -> float:
-        """Of a tag's centre, from how large it looks. The tag may be tilted."""
+        """The height of a tag's centre, from how large it looks. It may be tilted."""
         square_m = np.column_stack([(UNIT_CORNERS - 0.5) * [size_m, -size_m], np.zeros(4)])
         _, _, shift = cv2.solvePnP(
             square_m, corners, np.eye(3), np.zeros(5), flags=cv2.SOLVEPNP_SQPNP
