@@ -9,7 +9,6 @@ import sys
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import cast
 
 import zmq
 
@@ -76,7 +75,7 @@ class Senders:
             return True
         owner = _descriptor_owner(frame)
         self._count_disconnections()  # afterwards, since each is announced before its close
-        closed_at = self._last_disconnection.get(cast(int, frame.get(zmq.SRCFD)), 0)
+        closed_at = self._last_disconnection.get(frame.get(zmq.SRCFD), 0)
         return owner in self._users and closed_at <= int(frame.get("User-Id"))
 
     def close(self) -> None:
