@@ -12,8 +12,8 @@ from collections import Counter
 from pathlib import Path
 
 from pgrobot.analysis.compare import judge, simulated_pairs
+from pgrobot.analysis.defaults import SIMULATED_PAIRS
 from pgrobot.analysis.trial import robot_of
-from pgrobot.cli.compare import SIMULATED_PAIRS
 from pgrobot.gait.compiled import Gait
 from pgrobot.simulation.model import RobotModel
 from pgrobot.tuning.config.file import Confirm

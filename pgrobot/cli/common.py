@@ -1,19 +1,16 @@
 """What all commands share."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
+
+if TYPE_CHECKING:
+    from pgrobot.analysis.testbed import Testbed
+    from pgrobot.simulation.model import RobotModel
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 Number = TypeVar("Number", int, float)
-
-WHERE = {
-    "simulation": "in simulation",
-    "simulated robot": "on a simulated robot",
-    "robot": "on the robot",
-    "own controller": "with your own controller",
-}
 
 
 class Answer(NamedTuple):
@@ -46,6 +43,16 @@ def add_bridge_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--bridge", metavar="ADDR", help="walk on that robot, not in simulation")
     parser.add_argument("--config", metavar="CONFIG", help="whose [hardware] table has the meter")
     add_keys_option(parser)
+
+
+def testbed_of(
+    options: argparse.Namespace, robot_model: "RobotModel", sources: Sequence[Path], seed: int = 0
+) -> "Testbed":
+    """Where the options of `add_bridge_options` say to walk the gaits from `sources`."""
+    from pgrobot.analysis.testbed import open_testbed
+
+    bridge, config, keys = options.bridge, options.config, options.keys
+    return open_testbed(robot_model, sources, bridge=bridge, config=config, keys=keys, seed=seed)
 
 
 def count(least: int, most: int) -> Callable[[str], int]:

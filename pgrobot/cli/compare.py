@@ -5,20 +5,20 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pgrobot.analysis.defaults import ROBOT_PAIRS, SIMULATED_PAIRS
 from pgrobot.cli.common import (
-    WHERE,
     Answer,
     Commands,
     add_bridge_options,
     add_command,
     count,
     number,
+    testbed_of,
 )
+from pgrobot.cli.wording import WORDING
 
 if TYPE_CHECKING:
     from pgrobot.analysis.compare import Verdict
-
-SIMULATED_PAIRS, ROBOT_PAIRS = 16, 8
 
 
 def register(commands: Commands) -> None:
@@ -49,41 +49,19 @@ def register(commands: Commands) -> None:
 
 
 def _run(options: argparse.Namespace) -> Answer:
-    from pgrobot.analysis.compare import judge, simulated_pairs, walk_by_turns
+    from pgrobot.analysis.compare import judge
     from pgrobot.analysis.trial import robot_of, target_speed_of
     from pgrobot.analysis.walked import Walked
     from pgrobot.gait.compiled import Gait
-    from pgrobot.trial.hardware import Hardware
-    from pgrobot.tuning.config.file import Confirm
-    from pgrobot.tuning.on_robot import hardware_settings
-    from pgrobot.tuning.venues.bridges import describe, venue_name
 
     paths = [options.a.expanduser(), options.b.expanduser()]
-    gaits, on = [Gait.load(path) for path in paths], "simulation"
+    gaits = [Gait.load(path) for path in paths]
     robot_model = robot_of(gaits[0], paths[0], options.robot)
     gaits[1].check_fits(robot_model.spec)
     # A gait with no target of its own, such as the start, is held to the other's.
     targets_m_s = {target_speed_of(path) for path in paths} - {None}
-    if options.bridge is None:
-        repeat, measure_s = (
-            options.repeat or SIMULATED_PAIRS,
-            options.measure_s or Confirm().measure_s,
-        )
-        pairs = simulated_pairs(gaits, robot_model, repeat, options.seed, measure_s)
-    else:
-        # Where only one of the two was tuned on a robot, its run knows the runway.
-        tables = [hardware_settings(options.config, p if p.is_dir() else p.parent) for p in paths]
-        hardware = tables[1] if tables[0] == Hardware() else tables[0]
-        hardware = hardware.model_copy(
-            update={"measure_s": options.measure_s or hardware.measure_s}
-        )
-        on, repeat = (
-            venue_name(describe(options.bridge, options.keys)),
-            options.repeat or ROBOT_PAIRS,
-        )
-        pairs = walk_by_turns(
-            gaits, robot_model.robot, repeat, options.bridge, hardware, options.keys
-        )
+    testbed = testbed_of(options, robot_model, paths, options.seed)
+    pairs = testbed.walk_pairs(gaits, options.repeat, options.measure_s)
     target_m_s = targets_m_s.pop() if len(targets_m_s) == 1 else None
     verdict = judge(gaits, pairs, options.confidence, target_m_s)
     data, lines = verdict.model_dump(), []
@@ -95,10 +73,10 @@ def _run(options: argparse.Namespace) -> Answer:
         data[f"{name}_sideways_m_s"] = walked.sideways_m_s
         data[f"{name}_turn_rad_s"] = walked.turn_rad_s
     conclusion, detail = _conclusion(verdict)
-    where = "in the same simulated worlds" if on == "simulation" else f"by turns {WHERE[on]}"
+    where = WORDING[testbed.name].pairing
     lines += [detail, f"Each walked {verdict.pairs} trials {where}. Speeds leave out the falls."]
     return Answer(
-        {"verdict": conclusion, "on": on} | data,
+        {"verdict": conclusion, "on": testbed.name} | data,
         "\n".join(lines),
         exit_status=int(verdict.interval_m_s is None),
     )

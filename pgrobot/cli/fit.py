@@ -5,7 +5,8 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pgrobot.cli.common import WHERE, Answer, Commands, add_command
+from pgrobot.cli.common import Answer, Commands, add_command
+from pgrobot.cli.wording import WORDING
 
 if TYPE_CHECKING:
     from pgrobot.analysis.fit.job import Fitted
@@ -30,7 +31,7 @@ def _run(options: argparse.Namespace) -> Answer:
 def _lines(fitted: "Fitted") -> list[str]:
     before, after = fitted.before, fitted.after
     lines = [
-        f"Fitted to {len(fitted.fitted_trials)} trials {WHERE[fitted.on]}, by their "
+        f"Fitted to {len(fitted.fitted_trials)} trials {WORDING[fitted.on].where}, by their "
         f"{', '.join(fitted.signals)}.",
         f"Error on {len(fitted.held_out_trials)} other trials, before and after:",
         f"  speed         {before.speed_m_s:.4f}  {after.speed_m_s:.4f} m/s",

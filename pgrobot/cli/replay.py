@@ -7,14 +7,15 @@ import time
 from pathlib import Path
 
 from pgrobot.cli.common import (
-    WHERE,
     Answer,
     Commands,
     add_bridge_options,
     add_command,
     count,
     number,
+    testbed_of,
 )
+from pgrobot.cli.wording import WORDING
 from pgrobot.errors import UserError
 
 SHOWN_MISMATCHES = 10
@@ -70,26 +71,20 @@ def _walk(options: argparse.Namespace) -> Answer:
     import statistics
 
     from pgrobot.analysis.replay.pick import describe, gait_of, outcome_of, pick
-    from pgrobot.tuning import on_robot
     from pgrobot.tuning.runlog.reader import Run
-    from pgrobot.tuning.venues import bridges
 
     with Run(options.run) as run:
-        trial, robot = pick(run, options.trial or "best"), run.robot_model.robot
-        gaits = [gait_of(run, trial)] * options.repeat
-    hardware = on_robot.hardware_settings(options.config, run.folder)
-    on = bridges.venue_name(bridges.describe(options.bridge, options.keys))
-    turn_rad_s = trial.request.course.turn_rad_s
-    results = list(
-        on_robot.walk_on_robot(gaits, robot, options.bridge, hardware, options.keys, turn_rad_s)
-    )
+        trial, robot_model = pick(run, options.trial or "best"), run.robot_model
+        gait = gait_of(run, trial)
+    testbed = testbed_of(options, robot_model, [run.folder])
+    results = list(testbed.walk(gait, options.repeat, trial.request.course.turn_rad_s))
     speeds = [result.measurement.speed_m_s for result in results if result.measurement]
-    lines = [f"Logged  {describe(trial)}, {WHERE[run.plan.on]}"] + [
-        f"Now     {outcome_of(each)}, {WHERE[on]}" for each in results
+    lines = [f"Logged  {describe(trial)}, {WORDING[run.plan.venue.name].where}"] + [
+        f"Now     {outcome_of(each)}, {WORDING[testbed.name].where}" for each in results
     ]
     data = {
         "trial": trial.request.id,
-        "on": on,
+        "on": testbed.name,
         "logged_speed_m_s": trial.result.speed_m_s,
         "speed_m_s": round(statistics.fmean(speeds), 4) if speeds else None,
         "results": [result.model_dump(exclude={"id"}) for result in results],
@@ -146,7 +141,7 @@ def _check(options: argparse.Namespace) -> Answer:
         total = run.totals().trials if whole else 1
         if not total:
             raise UserError(f"{run.folder} holds no finished trial, so there is nothing to check.")
-        skipped = total if run.plan.hardware else 0
+        skipped = 0 if run.plan.venue.is_repeatable else total
         if not skipped:
             warn_of_other_engine(run)
         for comparison in check(run, trials, options.threads):
@@ -162,8 +157,8 @@ def _check(options: argparse.Namespace) -> Answer:
     lines = [f"Checked {checked} trials; {len(mismatched)} differ from the log."]
     if skipped:
         lines = [
-            f"Not checked: {skipped} trials {WHERE[run.plan.on]}, which cannot be simulated again "
-            "exactly. Use --bridge ADDR to walk one again."
+            f"Not checked: {skipped} trials {WORDING[run.plan.venue.name].where}, which cannot be "
+            "simulated again exactly. Use --bridge ADDR to walk one again."
         ]
     lines += [f"Mismatch: {fault}." for fault in faults]
     data = {

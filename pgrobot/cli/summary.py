@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from pgrobot.cli.common import WHERE
+from pgrobot.cli.wording import WORDING
 from pgrobot.trial.records import Measurement
 from pgrobot.tuning.optimizer.contest import RISK
 from pgrobot.tuning.runlog.records import CANDIDATE_FILE
@@ -17,7 +17,7 @@ def summary_lines(tuned: Tuned) -> list[str]:
     lines = [*_start(tuned), *_best(tuned), *_turning(tuned)]
     lines.append(
         f"Trials  {tuned.trials}, of which {tuned.falls} fell"
-        + " or were halted as too fast" * bool(tuned.falls and tuned.on.endswith("robot"))
+        + WORDING[tuned.on].other_falls * bool(tuned.falls)
         + f" and {tuned.aborts} were aborted" * bool(tuned.aborts)
     )
     if shoved := tuned.shoved:
@@ -38,11 +38,12 @@ def _start(tuned: Tuned) -> Iterator[str]:
 
 
 def _best(tuned: Tuned) -> Iterator[str]:
+    where = WORDING[tuned.on].where
     if tuned.confirm_trials == 1:
-        yield f"Best    {tuned.best_speed_m_s:.3f} m/s {WHERE[tuned.on]} (a single trial)"
+        yield f"Best    {tuned.best_speed_m_s:.3f} m/s {where} (a single trial)"
     else:
         yield (
-            f"Best    {tuned.best_speed_m_s:.3f} ± {tuned.spread_m_s:.3f} m/s {WHERE[tuned.on]} "
+            f"Best    {tuned.best_speed_m_s:.3f} ± {tuned.spread_m_s:.3f} m/s {where} "
             f"(mean ± standard deviation of {tuned.confirm_trials} fresh trials, none fell)"
         )
     yield from _figures(tuned, tuned.best_figures)
@@ -62,7 +63,7 @@ def _turning(tuned: Tuned) -> Iterator[str]:
     if tuned.steer_rad_s == 0:
         yield "Steer   not at all: it failed the gentlest turn, or no trials were left for turns"
     elif tuned.steer_rad_s is not None:
-        where = "" if tuned.on == "simulation" else ", going by the robot's model"
+        where = WORDING[tuned.on].steering_source
         yield f"Steer   up to {tuned.steer_rad_s:g} rad/s either way{where}"
 
 

@@ -4,7 +4,15 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pgrobot.cli.common import WHERE, Answer, Commands, add_bridge_options, add_command, count
+from pgrobot.cli.common import (
+    Answer,
+    Commands,
+    add_bridge_options,
+    add_command,
+    count,
+    testbed_of,
+)
+from pgrobot.cli.wording import WORDING
 from pgrobot.errors import PgrobotError, UserError
 
 if TYPE_CHECKING:
@@ -29,43 +37,36 @@ def register(commands: Commands) -> None:
 
 
 def _run(options: argparse.Namespace) -> Answer:
-    from pgrobot.analysis.trial import robot_of, simulate_gait, target_speed_of
+    from pgrobot.analysis.trial import robot_of, target_speed_of
     from pgrobot.analysis.walked import Walked
     from pgrobot.gait.compiled import Gait
-    from pgrobot.tuning import on_robot
-    from pgrobot.tuning.venues import bridges
+    from pgrobot.tuning.on_robot import CutShort, beyond_steering
 
     path, cut_short = options.gait.expanduser(), ""
     if options.turn_rad_s is not None and not abs(options.turn_rad_s) <= 6:
         raise UserError(f"--turn-rad-s must be from -6 to 6, not {options.turn_rad_s}.")
-    gait, on = Gait.load(path), "simulation"
+    gait = Gait.load(path)
     turn_rad_s = gait.turn_rad_s if options.turn_rad_s is None else options.turn_rad_s
     robot_model, target_m_s = robot_of(gait, path, options.robot), target_speed_of(path)
-    if options.bridge:
-        hardware = on_robot.hardware_settings(
-            options.config, path if path.is_dir() else path.parent
-        )
-        on, results = bridges.venue_name(bridges.describe(options.bridge, options.keys)), []
-        gaits, robot = [gait] * options.repeat, robot_model.robot
-        try:
-            for result in on_robot.walk_on_robot(
-                gaits, robot, options.bridge, hardware, options.keys, turn_rad_s
-            ):
-                results.append(result)
-        except on_robot.CutShort as error:
-            cut_short = str(error)
-    else:
-        results = simulate_gait(gait, robot_model, options.repeat, options.seed, turn_rad_s)
+    testbed, results = testbed_of(options, robot_model, [path], options.seed), []
+    try:
+        for result in testbed.walk(gait, options.repeat, turn_rad_s):
+            results.append(result)
+    except CutShort as error:
+        cut_short = str(error)
     walked = Walked.of(results)
     if walked.speed_m_s is None and not walked.falls:
         raise PgrobotError(cut_short or f"No trial could be measured: {results[-1].reason}.")
-    lines = [_headline(walked, WHERE[on]), *walked.remarks(turn_rad_s, target_m_s)]
+    lines = [
+        _headline(walked, WORDING[testbed.name].where),
+        *walked.remarks(turn_rad_s, target_m_s),
+    ]
     reasons = {result.reason for result in results if result.outcome == "fell"}
     lines += [f"Counted as a fall: {reason}." for reason in sorted(reasons - {"", "it fell over"})]
-    if beyond := on_robot.beyond_steering(gait, turn_rad_s):
+    if beyond := beyond_steering(gait, turn_rad_s):
         lines.append(f"Simulation tried it, but {beyond}. A player or a robot keeps to that.")
     data = walked.model_dump() | {
-        "on": on,
+        "on": testbed.name,
         "asked_turn_rad_s": turn_rad_s,
         "results": [result.model_dump(exclude={"id"}) for result in results],
     }

@@ -140,7 +140,7 @@ def test_the_viewer_draws_and_scrubs_on_loopback(finished_run, start):
 
 def test_a_replay_on_a_robot_that_only_fell_has_no_speed(finished_run, sim_bridge, monkeypatch):
     falls = [Result.model_validate_json(FELL % 0)]
-    monkeypatch.setattr("pgrobot.tuning.on_robot.walk_on_robot", lambda *_, **__: falls)
+    monkeypatch.setattr("pgrobot.analysis.testbed.walk_on_robot", lambda *_, **__: falls)
     options = build_parser().parse_args(["replay", str(finished_run), "--bridge", sim_bridge()])
     said = options.run_command(options)
     assert (said.exit_status, said.data["speed_m_s"]) == (1, None)

@@ -56,7 +56,7 @@ def dataset_of(run: Run, walked_by: str | None) -> Dataset:
     `walked_by` is a bridge's address, and is needed if several robots walked. Raises `UserError` if
     the run was not made on a robot, or has fewer than `LEAST_GAITS` gaits.
     """
-    if run.plan.on == "simulation":
+    if run.plan.venue.is_repeatable:
         raise UserError(
             f"{run.folder} is a simulation run, so it holds nothing that the model does not know. "
             "Fit a run that was made with `pgrobot tune CONFIG --bridge ADDR`."

@@ -100,7 +100,7 @@ def _config(run: Run, robot_model: RobotModel) -> str:
         aimed_speed_m_s(robot_model.robot),
     ):
         objective = objective.model_copy(update={"max_speed_m_s": None})  # it follows the limit
-    for key, settings in [("objective", objective), ("hardware", plan.hardware)]:
-        if settings and (changed := settings.model_dump(mode="json", exclude_defaults=True)):
+    for key, settings in [("objective", objective), ("hardware", plan.venue.hardware_settings)]:
+        if changed := settings.model_dump(mode="json", exclude_defaults=True):
             document[key] = changed
     return f"within_limits = true  # so that a bridge takes the result\n\n{document.as_string()}"

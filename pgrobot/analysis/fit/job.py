@@ -77,7 +77,7 @@ def fit(
             )
         values = values_of(unknowns, solution)
         found = Fit(
-            on=run.plan.on,
+            on=run.plan.venue.name,
             error_before=before.share,
             error_after=after.share,
             before=before,

@@ -39,7 +39,7 @@ def check(run: Run, trials: Iterable[Trial], threads: int = 0) -> Iterator[Trial
     Trials that were not simulated are left out, since no simulation repeats them exactly.
     """
     simulator = simulator_of(run, threads)
-    remaining = iter(() if run.plan.hardware else trials)
+    remaining = iter(trials if run.plan.venue.is_repeatable else ())
     while page := list(islice(remaining, PAGE_TRIALS)):
         batches = simulator.batches([trial.request for trial in page])
         for trial, walk in zip(page, (each for batch in batches for each in batch), strict=True):

@@ -67,7 +67,7 @@ def load_run(folder: str | Path, /, **objective: object) -> RunData:
         scoring, summary = changed_objective(run, objective), run.summary()
         table = read_table(run, scoring)
         joint_names: tuple[str, ...] = ()
-        if not run.plan.external_config:
+        if run.plan.venue.has_model:
             table["played_period_s"] = played_periods_s(run, table)
             joint_names = run.robot_model.spec.joint_names
         return RunData(run.folder.absolute(), run.plan, scoring, summary, joint_names, table)

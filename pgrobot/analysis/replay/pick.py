@@ -47,7 +47,7 @@ def find(run: Run, name: str) -> Trial | None:
         return max(accepted, key=lambda trial: objective.score(trial.result) or 0.0, default=None)
     trials = (each for each in run.trials() if name == "last" or each.result.outcome == "fell")
     # A robot does not walk its trials in the order of their ids.
-    by_time = run.plan.hardware is not None
+    by_time = run.plan.venue.in_real_time
     return max(trials, key=lambda t: t.finished_unix_s if by_time else t.request.id, default=None)
 
 

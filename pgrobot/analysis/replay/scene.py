@@ -36,7 +36,7 @@ def clips_of(run: Run, trial: Trial, ghost: str | None) -> list[Clip]:
         return Clip(describe(each), motion_of(run.robot_model, each, trace_of(run, each)))
 
     clips = [clip(trial)]
-    ghost = ghost or ("sim" if run.plan.hardware else "none")
+    ghost = ghost or ("sim" if run.plan.venue.differs_from_model else "none")
     if ghost == "sim":
         motion = motion_of(run.robot_model, trial, simulated_trace(run, trial))
         clips.append(Clip("the same gait in simulation", motion))

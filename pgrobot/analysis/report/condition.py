@@ -21,8 +21,8 @@ from pgrobot.robot.spec import Limits
 
 def robot_condition(study: Study) -> Figure:
     """Battery, motor temperature and the reference gait's speed, against trials."""
-    trials, bridged = study.trials, not study.plan.external_config
-    limits = study.run.robot_model.spec.limits if bridged else Limits()
+    trials, has_limits = study.trials, study.plan.venue.has_model
+    limits = study.run.robot_model.spec.limits if has_limits else Limits()
     figure, (battery, heat, drift) = panels(1, 3, 2.9, top_in=0.55, gaps=(0.34, 0), sharex=True)
     in_volts = not np.isfinite(trials["battery_share"]).any()
     charge = trials["battery_v"] if in_volts else 100 * trials["battery_share"]
@@ -56,7 +56,7 @@ def robot_condition(study: Study) -> Figure:
                 ms=4,
                 lw=1,
             )
-        if limit and bridged:
+        if limit and has_limits:
             entries["The bridge's limit"] = axes.axhline(limit, color=RED, lw=0.9, ls=(0, (4, 3)))
     if np.isfinite(reference).any():
         drift.axhline(0, color=GREY, lw=0.5)  # so that a small drift looks small

@@ -51,9 +51,8 @@ def runs(studies: Sequence[Study]) -> Rows:
     rows = [head + [label.split(",")[0] for label in tiles(studies[0])]]
     for study in studies:
         plan = study.plan
-        rows.append(
-            [study.name, plan.robot, plan.on, plan.learner, str(plan.seed), *tiles(study).values()]
-        )
+        about = [study.name, plan.robot, plan.venue.name, plan.learner, str(plan.seed)]
+        rows.append([*about, *tiles(study).values()])
     return rows
 
 

@@ -44,7 +44,7 @@ def learning_curve(studies: Sequence[Study]) -> Figure:
     for index, study in enumerate(studies):
         _draw_run(by_trial, study, study.walked, colour_of(index), alone)
         _draw_run(by_time, study, study.robot_time_s / unit_s, colour_of(index), alone)
-    simulated = "Simulated " * all(study.plan.on.startswith("simulat") for study in studies)
+    simulated = "Simulated " * all(study.plan.venue.is_simulated for study in studies)
     by_trial.set(xlabel="Trials", ylabel="Speed (m/s)")
     by_trial.locator_params(axis="x", integer=True)
     by_time.set(xlabel=f"{simulated}robot time ({unit})".capitalize())

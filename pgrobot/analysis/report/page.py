@@ -89,7 +89,7 @@ def _figures(studies: Sequence[Study], influence: Influence | None) -> dict[str,
         figures["simulated"] = speeds_figure(gap)
         if gap.real and gap.model:
             figures["conduct"] = tracking_figure(gap.real, gap.model, first.run.robot_model.spec)
-    if first.plan.hardware:
+    if first.plan.venue.drifts:
         figures["condition"] = robot_condition(first)
     return figures
 
@@ -104,7 +104,7 @@ def _drawn(figure: Figure, kind: str) -> bytes:
 def _page(studies: Sequence[Study], influence: Influence | None, figures: dict[str, Figure]) -> str:
     first = studies[0]
     run, shown_trials = first.run, first.shown_trials
-    has_gait = first.summary and not first.plan.external_config
+    has_gait = first.summary and first.plan.venue.has_model
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -123,7 +123,7 @@ def _page(studies: Sequence[Study], influence: Influence | None, figures: dict[s
         gaits=facts.gaits(first),
         failures=facts.failures(first),
         gap_findings=findings(first.gap, run.robot_model.spec) if first.gap else [],
-        drift=facts.drift(first) if first.plan.hardware else "",
+        drift=facts.drift(first) if first.plan.venue.drifts else "",
         motion=playback(run.robot_model, shown_trials) if shown_trials else None,
         assumed={key: text for each in shown_trials for key, text in each.motion.assumed.items()},
         torque_unsensed=any(

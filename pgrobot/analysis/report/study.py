@@ -66,7 +66,7 @@ class Study:
         # The summary first: a run that ends meanwhile must not be ahead of its trials.
         self.summary = run.summary()
         self.trials = read_table(run)
-        if self.plan.hardware:  # a robot does not walk its trials in the order of their ids
+        if self.plan.venue.in_real_time:  # they were not walked in the order of their ids
             order = np.argsort(self.trials["finished_unix_s"], kind="stable")
             self.trials = {key: column[order] for key, column in self.trials.items()}
         self.walked: Floats = 1 + np.arange(len(self.trials["id"]), dtype=float)
@@ -91,7 +91,7 @@ class Study:
         points = [(0, self.plan.start)]
         points += [(updates[i].trials, updates[i].recommended) for i in kept.astype(int).tolist()]
         path = {key: np.array([each[key] for _, each in points]) for key in self.plan.parameters}
-        if not self.plan.external_config:
+        if self.plan.venue.has_model:
             path["period_s"] = played_periods_s(self.run, path)
         return path | {"trials": np.array([trials for trials, _ in points])}
 
@@ -105,7 +105,7 @@ class Study:
     def best_parameters(self) -> dict[str, float]:
         """The result's parameters as they are played. The run must have ended."""
         assert self.summary is not None
-        return self.summary.parameters if self.plan.external_config else self.best_gait.parameters
+        return self.best_gait.parameters if self.plan.venue.has_model else self.summary.parameters
 
     @cached_property
     def shown_trials(self) -> list[ShownTrial]:
@@ -126,8 +126,7 @@ class Study:
     @cached_property
     def gap(self) -> Gap | None:
         """How the robot differs from its model, if the run was made through a bridge."""
-        bridged = self.plan.hardware and not self.plan.external_config
-        return gap_of(self.run) if bridged else None
+        return gap_of(self.run) if self.plan.venue.differs_from_model else None
 
     def _estimate(self, round: int) -> Estimate | None:
         rows = self.where(round=round) & ~self.where(purpose="reference")
