@@ -62,7 +62,7 @@ def pycma_s(referee: Path, model_path: Path, seed: int, folder: Path) -> float:
     """The seconds until pycma's mean passes the referee, or infinity if it never does."""
     plan, files = prepare(RunOptions("go2"))
     model = on_makers_model(unbundle(files, folder), model_path, folder)
-    compiler, rng = plan.compiler(model.robot), np.random.default_rng(seed)
+    compiler, rng = plan.family(model.robot), np.random.default_rng(seed)
     start, low, high = columns(plan.parameters)
     free = high > low
     course = Course(run_up_s=plan.confirm_course.run_up_s, measure_s=1, step_s=0.002)

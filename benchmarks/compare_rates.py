@@ -30,7 +30,7 @@ def slowed(gait: Gait, robot_model: RobotModel, measure_s: float) -> Gait:
         pairs = simulated_pairs(
             [slower, gait], robot_model, CALIBRATION_PAIRS, CALIBRATION_SEED, measure_s
         )
-        verdict = judge([slower, gait], pairs, 0.95)
+        verdict = judge([False, False], pairs, 0.95)
         gain = verdict.b_speed_m_s / verdict.a_speed_m_s
         if abs(gain - GAIN) < 0.002:
             print(f"The gait is {gain - 1:.2%} faster than its copy, over {len(pairs)} worlds")
@@ -52,7 +52,11 @@ def main() -> None:
     robot_model, measure_s = robot_of(gait, options.gait, None), options.measure_s
     gaits = [gait if options.against == "same" else slowed(gait, robot_model, measure_s), gait]
     verdicts = [
-        judge(gaits, simulated_pairs(gaits, robot_model, SIMULATED_PAIRS, seed, measure_s), 0.95)
+        judge(
+            [False, False],
+            simulated_pairs(gaits, robot_model, SIMULATED_PAIRS, seed, measure_s),
+            0.95,
+        )
         for seed in range(options.first_seed, options.first_seed + options.comparisons)
     ]
     wins = Counter(verdict.winner for verdict in verdicts)

@@ -6,8 +6,7 @@ import time
 import numpy as np
 
 from pgrobot import GaitPlayer
-from pgrobot.gait.trot.compiler import TrotCompiler
-from pgrobot.gait.trot.parameters import trot_parameters
+from pgrobot.gait.trot.family import Trot
 from pgrobot.robot.spec import bundled_robots
 from pgrobot.simulation.model import RobotModel
 from pgrobot.stepwise.feedback import FeedbackLearner, FeedbackOptions
@@ -23,9 +22,9 @@ KINDS = {
 
 for name in sorted(bundled_robots()):
     robot, row = RobotModel.load(name).robot, {"robot": name}
-    start = {key: parameter.start for key, parameter in trot_parameters(robot).items()}
+    start = {key: parameter.start for key, parameter in Trot(robot).parameters().items()}
     for kind, feedback in KINDS.items():
-        player = GaitPlayer(TrotCompiler(robot, 1.0, True).compile([start | feedback])[0])
+        player = GaitPlayer(Trot(robot, 1.0, True).compile([start | feedback])[0])
         orientation, gyro, began_s = np.array([1, 0.01, 0, 0]), np.zeros(3), time.process_time()
         for _ in range(TICKS):
             player.step(orientation, gyro)

@@ -86,7 +86,7 @@ class Truth:
 
     def results(self, gaits: list[dict[str, float]], step_s: float, seed: int = 0) -> list:
         """A trial of each set of parameters, on physics steps of `step_s`."""
-        compiled = self.plan.compiler(self._model.robot).compile(gaits)
+        compiled = self.plan.family(self._model.robot).compile(gaits)
         worlds = [
             self._world.model_copy(update={"noise_seed": seed + n}) for n in range(len(gaits))
         ]

@@ -28,11 +28,11 @@ def trust(config: Path) -> Path:
 def trusted(stored: str) -> Path:
     """The real path of a config that a run names. Raises UserError unless this user named it."""
     if not Path(stored).is_file():
-        raise UserError(f"This run needs its config, {quoted(stored)}, which is missing.")
+        raise UserError(f"This run needs {quoted(stored)}, which is missing.")
     path = Path(stored).resolve()
     if not _record_of(path).exists():
         raise UserError(
-            f"This run would run code from {quoted(path)}, a config that you have not named on "
+            f"This run would run code from {quoted(path)}, a file that you have not named on "
             "this machine. Read it and the code that it names. If you trust them, run "
             f"`pgrobot trust {quoted(path)}` and try again."
         )

@@ -9,8 +9,7 @@ import time
 from pathlib import Path
 
 from pgrobot.bridge.channel import Channel
-from pgrobot.gait.trot.compiler import TrotCompiler
-from pgrobot.gait.trot.parameters import trot_parameters
+from pgrobot.gait.trot.family import Trot
 
 ROOT = Path(__file__).parents[1]
 PATIENCE_S = 300
@@ -95,5 +94,5 @@ def model_of(robot):
 def gait_of(robot, ramp_s=0.6, within_limits=False, **changes):
     """The robot's default trot, with these parameters changed."""
     loaded = model_of(robot).robot
-    start = {name: parameter.start for name, parameter in trot_parameters(loaded).items()}
-    return TrotCompiler(loaded, ramp_s, within_limits).compile([start | changes])[0]
+    start = Trot(loaded).start()
+    return Trot(loaded, ramp_s, within_limits).compile([start | changes])[0]

@@ -7,7 +7,7 @@ import pytest
 from helpers import ROOT, free_port, pgrobot, wait_for_bridge
 
 from pgrobot.cli import build_parser
-from pgrobot.gait.trot.parameters import further_parameters, trot_parameters
+from pgrobot.gait.trot.family import Trot
 from pgrobot.robot.spec import RobotSpec
 from pgrobot.simulation.model import RobotModel
 from pgrobot.tuning.config.file import Config
@@ -80,7 +80,7 @@ def test_the_references_leave_nothing_out():
         return set(re.findall(r"[\w-]+", text))
 
     robot = RobotModel.load("go2").robot
-    names = {*trot_parameters(robot), *further_parameters(robot, 1)} - {"rear_phase"}
+    names = {*Trot(robot).parameters(), *Trot(robot, 1).further_parameters()} - {"rear_phase"}
     assert {re.sub("^(front|rear)", "END", name) for name in names} <= words("config.md")
     assert keys_of(Config) - words("config.md", "robots.md", "meters.md") == set()
     assert keys_of(RobotSpec) - words("robots.md", "fit.md") == set()

@@ -7,7 +7,7 @@ import numpy as np
 
 from pgrobot.arrays import Flags, Floats
 from pgrobot.gait.parameters import columns
-from pgrobot.gait.trot.compiler import TrotCompiler
+from pgrobot.gait.trot.family import Trot
 from pgrobot.simulation.batch import silence_warnings
 from pgrobot.simulation.model import RobotModel
 from pgrobot.simulation.walk import walk
@@ -48,7 +48,7 @@ class Track:
         self.free = self.high > self.low
         self.start = (start - self.low)[self.free] / (self.high - self.low)[self.free]
         self.objective = Objective()
-        self.compiler = TrotCompiler(self.model.robot, RAMP_S)
+        self.compiler = Trot(self.model.robot, RAMP_S)
         step_s = self.model.spec.physics.coarse_step_s
         self.course = Course(run_up_s=RUN_UP_S, measure_s=MEASURE_S, step_s=step_s)
 

@@ -113,13 +113,14 @@ def robot_pairs(order: Sequence[int], results: Sequence[Result]) -> list[Pair]:
 
 
 def judge(
-    gaits: Sequence[Gait],
+    backward: Sequence[bool],
     pairs: Sequence[Pair],
     confidence: float,
     target_speed_m_s: float | None = None,
 ) -> Verdict:
     """Student's paired test, two-sided, of speed or else of nearness to the target.
 
+    `backward` says of each gait whether it walks tail first.
     Raises `PgrobotError` if fewer than two pairs were walked.
     """
     if len(pairs) < 2:
@@ -127,7 +128,7 @@ def judge(
             f"Only {len(pairs)} pairs of trials were measured, and a comparison needs 2."
         )
     progress = Objective(target_speed_m_s=target_speed_m_s).progress
-    a, b = ([_speed_m_s(gait, pair[side]) for pair in pairs] for side, gait in enumerate(gaits))
+    a, b = ([_speed_m_s(pair[side], way) for pair in pairs] for side, way in enumerate(backward))
     differences = [
         progress(second) - progress(first)
         for first, second in zip(a, b, strict=True)
@@ -155,6 +156,6 @@ def judge(
     )
 
 
-def _speed_m_s(gait: Gait, result: Result) -> float | None:
-    way = -1 if gait.parameters.get("stride_m", 0) < 0 else 1
+def _speed_m_s(result: Result, backward: bool) -> float | None:
+    way = -1 if backward else 1
     return None if result.measurement is None else way * result.measurement.speed_m_s

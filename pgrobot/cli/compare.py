@@ -53,6 +53,7 @@ def _run(options: argparse.Namespace) -> Answer:
     from pgrobot.analysis.trial import robot_of, target_speed_of
     from pgrobot.analysis.walked import Walked
     from pgrobot.gait.compiled import Gait
+    from pgrobot.gait.limits import GaitLimits
 
     paths = [options.a.expanduser(), options.b.expanduser()]
     gaits = [Gait.load(path) for path in paths]
@@ -63,7 +64,8 @@ def _run(options: argparse.Namespace) -> Answer:
     testbed = testbed_of(options, robot_model, paths, options.seed)
     pairs = testbed.walk_pairs(gaits, options.repeat, options.measure_s)
     target_m_s = targets_m_s.pop() if len(targets_m_s) == 1 else None
-    verdict = judge(gaits, pairs, options.confidence, target_m_s)
+    backward = [GaitLimits(robot_model.robot).walks_backward(gait) for gait in gaits]
+    verdict = judge(backward, pairs, options.confidence, target_m_s)
     data, lines = verdict.model_dump(), []
     for side, (name, gait) in enumerate(zip("ab", gaits, strict=True)):
         walked, speed_m_s = Walked.of([pair[side] for pair in pairs]), data[f"{name}_speed_m_s"]

@@ -14,8 +14,7 @@ from pgrobot.envs.walkers import Observations, checked_actions
 from pgrobot.files import validate
 from pgrobot.gait.compiled import Gait
 from pgrobot.gait.parameters import columns
-from pgrobot.gait.trot.compiler import TrotCompiler
-from pgrobot.gait.trot.parameters import default_ramp_s, trot_parameters
+from pgrobot.gait.trot.family import Trot
 from pgrobot.simulation.batch import silence_warnings
 from pgrobot.simulation.model import RobotModel
 from pgrobot.simulation.walk import walk
@@ -31,10 +30,9 @@ class GaitEnv(gymnasium.Env[Observations, Actions]):
         self._options = options = validate(GaitOptions, keywords, "pgrobot/Gait-v0")
         self._robot_model = RobotModel.load(options.robot)
         robot = self._robot_model.robot
-        self.parameters = trot_parameters(robot)
+        self._family = Trot(robot)
+        self.parameters, ramp_s = self._family.parameters(), self._family.ramp_s
         _, self._low, self._high = columns(self.parameters)
-        ramp_s = default_ramp_s(robot)
-        self._compiler = TrotCompiler(robot, ramp_s)
         step_s = options.physics_step_s(robot.spec)
         self._course = Course(run_up_s=ramp_s, measure_s=options.measure_s, step_s=step_s)
         self.observation_space = Box(-1, 1, (1,))  # there is nothing to see
@@ -47,7 +45,7 @@ class GaitEnv(gymnasium.Env[Observations, Actions]):
         """The gait that an action stands for. Its `save` writes a gait file."""
         shares = (checked_actions(action, self._low.shape) + 1) / 2
         values = (self._low + shares * (self._high - self._low)).tolist()
-        return self._compiler.compile([dict(zip(self.parameters, values, strict=True))])[0]
+        return self._family.compile([dict(zip(self.parameters, values, strict=True))])[0]
 
     def action_of(self, parameters: Mapping[str, float]) -> Actions:
         """The action for these parameters. One that is left out takes its default start."""

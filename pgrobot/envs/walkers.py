@@ -10,12 +10,11 @@ from pgrobot.arrays import Flags, Floats, Indices
 from pgrobot.envs.options import WalkOptions
 from pgrobot.errors import UserError
 from pgrobot.gait.compiled import Gait
+from pgrobot.gait.cycle import PHASES
 from pgrobot.gait.feedback import NAMES
 from pgrobot.gait.player import BatchPlayer, heading_of
 from pgrobot.gait.policy import ACTIONS, MAX_FEATURE, features_of
-from pgrobot.gait.trot.compiler import TrotCompiler
-from pgrobot.gait.trot.parameters import default_ramp_s, trot_parameters
-from pgrobot.gait.trot.paths import PHASES
+from pgrobot.gait.trot.family import Trot
 from pgrobot.robot.geometry import Robot
 from pgrobot.simulation.batch import RobotBatch, silence_warnings
 from pgrobot.simulation.model import RobotModel
@@ -46,10 +45,13 @@ def checked_actions(actions: ArrayLike, shape: Sequence[int]) -> Floats:
 
 def _with_idle_feedback(gait: Gait, robot: Robot) -> Gait:
     """The gait with the tables that actions need, and a policy that takes none."""
-    if len(gait.cycle_rad) != PHASES or not gait.parameters.keys() >= trot_parameters(robot).keys():
+    if (
+        len(gait.cycle_rad) != PHASES
+        or not gait.parameters.keys() >= Trot(robot).parameters().keys()
+    ):
         raise UserError("This gait was not compiled from pgrobot's parameters. Use a tuned one.")
     idle = gait.parameters | {NAMES["weights"][0]: 0.0}
-    (again,) = TrotCompiler(robot, gait.ramp_s).compile([idle])
+    (again,) = Trot(robot, gait.ramp_s).compile([idle])
     return gait.model_copy(update={"feedback": again.feedback})
 
 
@@ -74,8 +76,8 @@ class Walkers:
         robot = self.robot_model.robot
         self._step_s = options.physics_step_s(robot.spec)
         if options.gait is None:
-            start = {name: each.start for name, each in trot_parameters(robot).items()}
-            (gait,) = TrotCompiler(robot, default_ramp_s(robot)).compile([start])
+            start = Trot(robot).start()
+            (gait,) = Trot(robot).compile([start])
         else:
             gait = Gait.load(options.gait)
             gait.check_fits(robot.spec)

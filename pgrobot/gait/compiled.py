@@ -110,6 +110,7 @@ class Gait(Record):
         return min(-most_rad_s, self.turn_rad_s), max(most_rad_s, self.turn_rad_s)
 
     def check_fits(self, spec: RobotSpec) -> None:
+        """Raise UserError unless the gait is for this robot and its joints."""
         if (self.robot, self.joint_names) != (spec.name, spec.joint_names):
             raise UserError(
                 f"This gait is for the robot '{self.robot}' with the joints {self.joint_names[0]} "

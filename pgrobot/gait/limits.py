@@ -1,7 +1,7 @@
 """The robot's hardware limits on a gait, worked out from its tables and the legs' geometry."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from pgrobot.robot.geometry import GRAVITY_M_S2, Robot
 
 DEFAULT_FROUDE_SPEED = 0.6  # body speed over √(gL): a brisk trot
 RANGE_TOLERANCE_RAD = 1e-5  # gait files are rounded
+ON_THE_SPOT_M = 1e-3  # in a cycle
 BEARINGS = np.exp(2j * np.pi * np.arange(16) / 16)
 
 
@@ -50,6 +51,14 @@ class GaitLimits:
         if gait.feedback:
             travel_m = max(travel_m, self._hurried_m(gait.cycle_rad, gait.feedback))
         return float(travel_m * _quickest_pace(gait.feedback) / gait.period_s)
+
+    def allows_gains(self, parameters: Mapping[str, float]) -> bool:
+        """Whether the stiffness, if it is a parameter, is allowed. It is quicker than compiling."""
+        return parameters.get("stiffness_nm_rad", 0) <= self.stiffness_nm_rad
+
+    def walks_backward(self, gait: Gait) -> bool:
+        """Whether the gait carries the robot tail first."""
+        return bool(self._travel_m(gait.cycle_rad[None]).real[0] < -ON_THE_SPOT_M)
 
     def shortest_periods_s(
         self, cycles_rad: Floats, lifts_rad: Floats, feedbacks: Sequence[Feedback | None]

@@ -26,6 +26,7 @@ def heading_of(orientation_wxyz: Floats) -> Floats:
 
 
 def wrap(angle_rad: Floats) -> Floats:
+    """The same angles, from -π to π."""
     return (angle_rad + np.pi) % (2 * np.pi) - np.pi
 
 
@@ -195,6 +196,7 @@ class GaitPlayer:
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
+        """Read a gait file, or a run folder's best gait. Raises UserError if it is not valid."""
         return cls(Gait.load(path))
 
     def step(

@@ -124,6 +124,7 @@ class Reflexes:
     def features(
         self, orientation_wxyz: Floats | None, gyro: Floats | None, heading_error_rad: Floats
     ) -> Floats:
+        """What the policy reads, (gait, feature). A sensor that is missing reads as zero."""
         return features_of(orientation_wxyz, gyro, heading_error_rad, self._level, self._rate_unit)
 
     def act(self, features: Floats, nudges: Floats | None = None) -> Floats:

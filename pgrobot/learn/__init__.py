@@ -4,6 +4,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from pgrobot import plugins
 from pgrobot.errors import UserError, suggest
 from pgrobot.files import validate
 from pgrobot.learn.base import Learner
@@ -21,7 +22,7 @@ from pgrobot.learn.reinforce import Reinforce
 from pgrobot.learn.softmax import SoftmaxPolicy
 from pgrobot.learn.spsa import Spsa
 
-__all__ = ["LEARNERS", "Learner", "learner_class", "make_learner"]
+__all__ = ["LEARNERS", "Learner", "all_learners", "learner_class", "make_learner"]
 
 LEARNERS: dict[str, type[Learner]] = {
     "critic": Critic,
@@ -40,11 +41,17 @@ LEARNERS: dict[str, type[Learner]] = {
 }
 
 
+def all_learners() -> dict[str, type[Learner]]:
+    """Ours, and those of the plug-in in use, by name."""
+    return plugins.added(Learner) | LEARNERS  # type: ignore[type-abstract]
+
+
 def learner_class(name: str) -> type[Learner]:
     """The learner of that name. Raises UserError if there is none."""
-    if name not in LEARNERS:
-        raise UserError(f"There is no learner '{name}'. {suggest(name, LEARNERS)}")
-    return LEARNERS[name]
+    known = all_learners()
+    if name not in known:
+        raise UserError(f"There is no learner '{name}'. {suggest(name, known)}")
+    return known[name]
 
 
 def make_learner(

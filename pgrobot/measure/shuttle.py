@@ -9,8 +9,7 @@ from pgrobot.arrays import Floats
 from pgrobot.bridge.protocol import Report
 from pgrobot.gait.compiled import Gait
 from pgrobot.gait.limits import halt_s
-from pgrobot.gait.trot.compiler import TrotCompiler
-from pgrobot.gait.trot.parameters import trot_parameters
+from pgrobot.gait.trot.family import Trot
 from pgrobot.measure.feed import PoseFeed
 from pgrobot.measure.meter import Abort, Manoeuvre, Meter, Steering
 from pgrobot.measure.pose import Pose, velocity_m_s
@@ -45,9 +44,8 @@ class Shuttle(Meter):
         assert hardware.runway_m is not None
         self._runway = Runway(feed, hardware.runway_m, hardware.width_m, robot.turning_radius_m)
         # The known-good gaits are the robot's default trot, never one that is on trial.
-        plain = {name: parameter.start for name, parameter in trot_parameters(robot).items()}
-        compiler = TrotCompiler(robot, MANOEUVRE_RAMP_S, within_limits=True)
-        self._plain, self._on_the_spot = compiler.compile([plain, plain | {"stride_m": 0.0}])
+        trot = Trot(robot, MANOEUVRE_RAMP_S, within_limits=True)
+        self._plain, self._on_the_spot = trot.manoeuvres()
         self._track: list[tuple[float, Pose]] = []  # each with the gait's time at its arrival
         self._finished_s: float | None = None
         self._on_trial = False  # and not on a manoeuvre

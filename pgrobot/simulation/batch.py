@@ -32,6 +32,7 @@ class Rollout(NamedTuple):
 
 
 def usable_cores() -> int:
+    """How many cores this process may run on."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -100,6 +101,7 @@ class RobotBatch:
         return on_floor if self._floors_wxyz is None else tilted(self._floors_wxyz, on_floor)
 
     def set_gains(self, stiffness_nm_rad: Floats, damping_nm_s_rad: Floats) -> None:
+        """Give each world's motors their gains, as arrays (world, joint)."""
         if self._deviations:
             stiffness_nm_rad = stiffness_nm_rad * self._deviations.stiffness
             damping_nm_s_rad = damping_nm_s_rad * self._deviations.damping

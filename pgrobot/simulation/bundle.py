@@ -46,6 +46,7 @@ def bundle(robot_model: RobotModel) -> dict[str, bytes]:
 
 
 def unbundle(files: Mapping[str, bytes], folder: Path) -> RobotModel:
+    """Write the files into `folder`, and load the robot from there."""
     with writing(folder):
         folder.mkdir(exist_ok=True)
     for name, content in files.items():

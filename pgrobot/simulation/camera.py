@@ -143,6 +143,7 @@ class RunwayView:
         self._stack.close()
 
     def frame(self, time_s: float, qpos: Floats) -> Frame:
+        """What the camera sees of the robot in this pose, stamped with this time."""
         image = self._floor.copy()
         if np.isfinite(qpos).all():
             self._data.qpos[:] = qpos

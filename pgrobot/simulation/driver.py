@@ -10,6 +10,7 @@ import mujoco
 import numpy as np
 import zmq
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from typing_extensions import override
 
 from pgrobot.arrays import Floats
 from pgrobot.bridge.driver import Driver, Reading
@@ -58,6 +59,7 @@ class SimDriver(Driver):
     simulated = True
 
     @classmethod
+    @override
     def load_robot(cls, spec_path: Path) -> Robot:
         return RobotModel.load(spec_path).robot
 
@@ -93,6 +95,7 @@ class SimDriver(Driver):
             self._open_outputs(stack)
             self._outputs = stack.pop_all()
 
+    @override
     def read(self) -> Reading:
         robots, options = self._robots, self.options
         targets = self._targets
@@ -113,6 +116,7 @@ class SimDriver(Driver):
         self._publish(place)
         return self._sensed(torques, place, bool(robots.fallen(motion)[0]) or self._off_runway)
 
+    @override
     def write(
         self, targets_rad: Floats, stiffness_nm_rad: Floats, damping_nm_s_rad: Floats
     ) -> None:
@@ -120,6 +124,7 @@ class SimDriver(Driver):
         if self._gains is None or self._gains[0] is not stiffness_nm_rad:
             self._set_gains(stiffness_nm_rad, damping_nm_s_rad)
 
+    @override
     def relax(self) -> None:
         self._targets, damping = None, self.robot.spec.control.damping_nm_s_rad
         self._set_gains(np.zeros_like(self._peak_nm), np.full_like(self._peak_nm, damping))
@@ -128,6 +133,7 @@ class SimDriver(Driver):
     def relax_from_outside(cls, robot: Robot, options: Any) -> None:
         """This robot ends with its daemon."""
 
+    @override
     def reset(self) -> None:
         if self._charge < self.robot.spec.limits.min_battery_share:
             self._charge = 1.0
@@ -137,6 +143,7 @@ class SimDriver(Driver):
         if self._needs_a_person or carried_back or not upright:
             self._put_down(self._start_x_m, 0.0, 0.0)
 
+    @override
     def right_itself(self) -> bool:
         self._needs_a_person = not self.options.rights_itself or self._off_runway
         if not self._needs_a_person:
@@ -144,6 +151,7 @@ class SimDriver(Driver):
             self._put_down(x, y, heading_of(self._robots.qpos[:, 3:7])[0])
         return not self._needs_a_person
 
+    @override
     def close(self) -> None:
         self._outputs.close()
 

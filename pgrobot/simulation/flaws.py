@@ -12,6 +12,8 @@ from pgrobot.trial.records import World, typical_world
 
 
 class Flaws(Settings):
+    """The `sim` driver's settings for the robot itself."""
+
     # Those left out are a little worse than the spec's typical world.
     payload_kg: NonNegativeFloat | None = None
     grip: PositiveFloat | None = None
@@ -31,6 +33,7 @@ class Flaws(Settings):
     load_sag: float = Field(0.0, ge=0, le=0.5)  # and that it loses with all motors at peak torque
 
     def world(self, robot: Robot) -> World:
+        """The simulated world in which that robot lives."""
         typical = typical_world(robot.spec.worlds)
         worse = {
             "payload_kg": typical.payload_kg + 0.05 * robot.geometry.mass_kg,

@@ -37,6 +37,7 @@ def _draws(worlds: Sequence[World]) -> Floats:
 
 
 def start_places_m(ground: Ground, worlds: Sequence[World]) -> Floats:
+    """Where on the field each world's robot starts, (world, xy)."""
     return (2 * _draws(worlds)[:, :2] - 1) * START_SPREAD * ground.bump_spacing_m
 
 

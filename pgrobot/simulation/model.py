@@ -31,6 +31,7 @@ class RobotModel:
 
     @classmethod
     def load(cls, robot: str | Path) -> Self:
+        """By a bundled name, a folder or a spec's path. Raises UserError for a fault in either file."""
         path = find_spec(robot)
         model = cls(read_toml(path, RobotSpec), path)
         model.robot  # noqa: B018  (faults in the model should show now)
@@ -38,6 +39,7 @@ class RobotModel:
 
     @property
     def model_path(self) -> Path:
+        """The MJCF file."""
         return self.spec_path.parent / self.spec.model
 
     def parse(self) -> mujoco.MjSpec:
@@ -80,6 +82,7 @@ class RobotModel:
 
     @cached_property
     def model(self) -> mujoco.MjModel:
+        """The compiled scene. Raises UserError if it is no four-legged robot as the spec has it."""
         scene = self.scene()
         try:
             model = scene.compile()
@@ -90,10 +93,12 @@ class RobotModel:
 
     @cached_property
     def qpos_columns(self) -> Indices:
+        """Each joint's place in `qpos`, in the order of the spec's `joint_names`."""
         return np.array([self.model.joint(name).qposadr[0] for name in self.spec.joint_names])
 
     @cached_property
     def dof_columns(self) -> Indices:
+        """Each joint's place in `qvel`, in the same order."""
         return np.array([self.model.joint(name).dofadr[0] for name in self.spec.joint_names])
 
     @cached_property

@@ -29,10 +29,12 @@ class Recorder:
         self._columns = [np.empty((*shape, width), np.float32) for width in widths]
 
     def record(self, stretch: int, motion: Rollout, ids: Indices) -> None:
+        """Keep one stretch of the worlds `ids`."""
         for column, values in zip(self._columns, motion, strict=True):
             column[stretch, ids] = values[:, self._kept]
 
     def trace(self, world: int, first_stretch: int, end_stretch: int | None = None) -> Trace:
+        """One world's trace, from a stretch up to but not including another."""
         rows = slice(first_stretch, None if end_stretch is None else max(end_stretch, 0))
         qpos, qvel, torques, targets = (
             each[rows, world].astype(float).reshape(-1, each.shape[-1]) for each in self._columns

@@ -18,6 +18,7 @@ SKY_RGB = (0.93, 0.95, 0.97)
 
 
 def size_of_m(robot: Robot) -> float:
+    """About how large the robot is, for placing a camera."""
     return float(np.ptp(robot.hips_m[:, 0]) + robot.leg_length_m)
 
 

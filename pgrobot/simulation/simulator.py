@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 
 from pgrobot.gait.compiled import Gait
-from pgrobot.gait.trot.compiler import TrotCompiler
+from pgrobot.gait.family import Family
 from pgrobot.simulation.getting_up import check_gets_up
 from pgrobot.simulation.model import RobotModel
 from pgrobot.simulation.walk import SimulatedTrial, walk
@@ -25,6 +25,7 @@ def engine() -> str:
 
 
 def batch_size(course: Course) -> int:
+    """How many trials of this course to simulate at once."""
     return max(1, int(BATCH_ROBOT_S / (course.run_up_s + course.measure_s)))
 
 
@@ -40,8 +41,10 @@ def repeat(
 
 
 class Simulator:
-    def __init__(self, robot_model: RobotModel, compiler: TrotCompiler, threads: int = 0) -> None:
-        self._robot_model, self._compiler, self._threads = robot_model, compiler, threads
+    """Walks requests for one robot and gait family. `threads` of 0 means all cores."""
+
+    def __init__(self, robot_model: RobotModel, family: Family, threads: int = 0) -> None:
+        self._robot_model, self._family, self._threads = robot_model, family, threads
 
     def batches(
         self, requests: Sequence[Request], check_in: Callable[[], None] = lambda: None
@@ -55,7 +58,7 @@ class Simulator:
             alike, size = list(group), batch_size(course)
             for first in range(0, len(alike), size):
                 some = alike[first : first + size]
-                gaits = self._compiler.compile([request.parameters for request in some])
+                gaits = self._family.compile([request.parameters for request in some])
                 worlds = [request.world or typical for request in some]
                 walks = walk(self._robot_model, gaits, worlds, course, self._threads, check_in)
                 yield [

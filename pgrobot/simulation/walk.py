@@ -149,6 +149,7 @@ class NoisyImu:
         self._interval_s = interval_s
 
     def read(self, robots: RobotBatch, reading: int) -> tuple[Floats, Floats]:
+        """The orientations and gyros of a batch, at the reading with this number."""
         drift_rad = self._noise[0, :, 0] * YAW_DRIFT_RAD_S * self._interval_s * reading
         return imu_reading(robots, drift_rad, self._noise[reading + 1])
 

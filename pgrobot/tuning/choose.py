@@ -35,15 +35,13 @@ def best_within(run: Run, limits: GaitLimits) -> Gait:
                 ruled_out.add(tuple(parameters.values()))
         elif abs(trial.result.speed_m_s or 0.0) > limits.body_speed_m_s:
             ruled_out.add(tuple(parameters.values()))
-        elif run.plan.objective.accepts(trial.result) and (
-            parameters.get("stiffness_nm_rad", 0) <= limits.stiffness_nm_rad
-        ):
+        elif run.plan.objective.accepts(trial.result) and limits.allows_gains(parameters):
             scored.append((run.plan.objective.score(trial.result) or 0.0, parameters))
     scored.sort(key=lambda each: -each[0])
     ranked = (parameters for _, parameters in scored if tuple(parameters.values()) not in ruled_out)
-    compiler = run.plan.compiler(run.robot_model.robot)
+    family = run.plan.family(run.robot_model.robot)
     batches = iter(lambda: list(islice(ranked, COMPILED_AT_ONCE)), [])
-    within = (g for some in batches for g in compiler.compile(some) if not limits.broken_by(g))
+    within = (g for some in batches for g in family.compile(some) if not limits.broken_by(g))
     repeatable = run.plan.venue.is_repeatable
     if not (best_few := list(islice(within, WALKED_AGAIN if repeatable else 1))):
         raise UserError(
@@ -52,7 +50,7 @@ def best_within(run: Run, limits: GaitLimits) -> Gait:
         )
     if not repeatable:
         return best_few[0]
-    (start,) = compiler.compile([run.plan.start])
+    (start,) = family.compile([run.plan.start])
     return _best_on_retest(run, best_few + ([] if limits.broken_by(start) else [start]), limits)
 
 

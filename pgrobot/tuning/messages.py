@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, StringConstraints, TypeAdapter, Validati
 
 from pgrobot.bridge.protocol import Description
 from pgrobot.files import Record, describe
+from pgrobot.gait.families import FamilyChoice
 from pgrobot.trial.objective import Objective
 from pgrobot.trial.records import Request, Result
 from pgrobot.tuning.venues import AnyVenue, VenueKind
@@ -79,8 +80,7 @@ class Setup(Message):
     run: str  # new each time that an optimizer starts
     venue: AnyVenue
     robot_files: dict[FileName, bytes]
-    ramp_s: float
-    within_limits: bool
+    family: FamilyChoice
     objective: Objective
 
 

@@ -99,7 +99,7 @@ def walk_on_robot(
 
         with closing(walker), watching_keys([address], keys, press):
             for place, (gait, rate_rad_s) in enumerate(zip(gaits, turns_rad_s, strict=True)):
-                backward = gait.parameters.get("stride_m", 0) < 0
+                backward = limits.walks_backward(gait)
                 course = hardware.course(robot.spec.limits, rate_rad_s, backward)
                 course = course.model_copy(
                     update={"homeward": hardware.shuttles and place % 2 == 1}

@@ -121,7 +121,7 @@ def _start(path: Path, robot: Robot, config: Config) -> Gait:
     path = path.expanduser()
     if config.within_limits and path.is_dir():
         with Run(path) as run:
-            (first,) = run.plan.compiler(run.robot_model.robot).compile([run.plan.start])
+            (first,) = run.plan.family(run.robot_model.robot).compile([run.plan.start])
             first.check_fits(robot.spec)
             return best_within(run, GaitLimits(robot))
     gait = Gait.load(path)

@@ -79,11 +79,15 @@ def _earlier_trials(source: Run, plan: Plan) -> dict[tuple[float, ...], float]:
 class _AtlasBuilder:
     def __init__(self, source: Run, plan: Plan, robot: Robot) -> None:
         silence_warnings()
-        self._model, self._plan, self._compiler = source.robot_model, plan, plan.compiler(robot)
+        self._model, self._plan, self._family = source.robot_model, plan, plan.family(robot)
         self._worlds, self._robots = plausible_robots(self._model, WORLDS, np.random.default_rng(0))
         self._push_m_s = SHOVE_FROUDE_SPEED * robot.leg_length_m / robot.time_scale_s
         summary = source.summary()
-        tuned = summary and summary.parameters["stride_m"] == plan.start["stride_m"]
+        tuned = summary and all(
+            summary.parameters.get(name, value) == value
+            for name, value in plan.start.items()
+            if name not in self._family.stretched
+        )
         self._steps = TUNED_START_OPTIONS if tuned else UNTUNED_START_OPTIONS
 
     def atlas(self, earlier: dict[tuple[float, ...], float]) -> Atlas:
@@ -150,7 +154,7 @@ class _AtlasBuilder:
             rows, some = gaits[first : first + size].tolist(), places[first : first + size]
             walks = walk(
                 self._model,
-                self._compiler.compile([dict(zip(plan.parameters, r, strict=True)) for r in rows]),
+                self._family.compile([dict(zip(plan.parameters, r, strict=True)) for r in rows]),
                 [self._worlds[place].model_copy(update=changes) for place in some],
                 course,
                 deviations=[self._robots[place] for place in some],

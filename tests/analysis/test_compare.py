@@ -2,13 +2,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import answer, pgrobot, refusal
+from helpers import answer, gait_of, model_of, pgrobot, refusal
 from scipy import stats
 
 from pgrobot import load_run
 from pgrobot.analysis.compare import judge, robot_order, robot_pairs
 from pgrobot.errors import PgrobotError
 from pgrobot.gait.compiled import Gait
+from pgrobot.gait.limits import GaitLimits
 from pgrobot.trial.records import Condition, Measurement, Result
 
 SHORT = ["--measure-s", 1.5]
@@ -48,20 +49,25 @@ def test_gaits_of_different_robots_are_refused(finished_run, gait):
 
 def test_the_interval_is_that_of_the_paired_t_test(gait):
     a, b = np.random.default_rng(0).normal(1, 0.1, (2, 7))
-    verdict = judge([gait, gait], [(walked(x), walked(y)) for x, y in zip(a, b, strict=True)], 0.9)
+    verdict = judge(
+        [False, False], [(walked(x), walked(y)) for x, y in zip(a, b, strict=True)], 0.9
+    )
     expected = stats.ttest_rel(b, a).confidence_interval(0.9)
     assert verdict.interval_m_s == pytest.approx(tuple(expected), abs=1e-6)
 
 
 def test_backward_is_faster_when_more_negative_and_a_fall_has_no_speed(gait):
-    backward = gait.model_copy(update={"parameters": {"stride_m": -0.05}})
+    limits = GaitLimits(model_of("servodog").robot)
+    assert limits.walks_backward(gait_of("servodog", stride_m=-0.05))
+    assert not limits.walks_backward(gait_of("servodog"))
+    assert not limits.walks_backward(gait_of("servodog", stride_m=0.0))
     pairs = [(walked(-0.3 - x), walked(-0.2)) for x in (0, 0.01, 0.02)]
-    assert judge([backward, backward], pairs, 0.95).winner == "A"
+    assert judge([True, True], pairs, 0.95).winner == "A"
     fell = Result(id=0, outcome="fell", walked_s=1)
-    verdict = judge([gait, gait], [(fell, fell)] * 3, 0.95)
+    verdict = judge([False, False], [(fell, fell)] * 3, 0.95)
     assert (verdict.winner, verdict.a_falls, verdict.b_speed_m_s) == (None, 3, None)
     with pytest.raises(PgrobotError, match="needs 2"):
-        judge([gait, gait], pairs[:1], 0.95)
+        judge([False, False], pairs[:1], 0.95)
 
 
 @pytest.mark.parametrize(("gain", "least", "most"), [(1.0, 0, 0.06), (1.05, 0.9, 1)])
@@ -74,5 +80,5 @@ def test_a_slope_a_draining_battery_and_aborts_make_no_winner(gait, gain, least,
             for i, side in enumerate(order)
         ]
         results[rng.integers(len(results))] = aborted
-        winners.append(judge([gait, gait], robot_pairs(order, results), 0.95).winner)
+        winners.append(judge([False, False], robot_pairs(order, results), 0.95).winner)
     assert least <= np.mean([winner is not None for winner in winners]) <= most

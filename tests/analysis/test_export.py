@@ -15,8 +15,7 @@ from pgrobot import GaitPlayer, load_run
 from pgrobot.analysis.export.header import c_header
 from pgrobot.gait.compiled import Confirmation, Gait
 from pgrobot.gait.limits import GaitLimits
-from pgrobot.gait.trot.compiler import TrotCompiler
-from pgrobot.gait.trot.parameters import trot_parameters
+from pgrobot.gait.trot.family import Trot
 from pgrobot.simulation.model import RobotModel
 from pgrobot.tuning.choose import best_within
 from pgrobot.tuning.runlog.reader import Run
@@ -81,9 +80,9 @@ def test_the_header_plays_as_the_player_does_and_keeps_names_as_text(odd_run):
 @pytest.mark.parametrize("name", ["go2", "aibo", "servodog"])
 def test_headers_of_random_gaits_within_the_limits_match_the_player(name):
     robot, rng = RobotModel.load(name).robot, np.random.default_rng(0)
-    ranges = trot_parameters(robot).items()
+    ranges = Trot(robot).parameters().items()
     drawn = [{key: rng.uniform(p.low, p.high) for key, p in ranges} for _ in range(3)]
-    for gait in TrotCompiler(robot, 1.0, within_limits=True).compile(drawn):
+    for gait in Trot(robot, 1.0, within_limits=True).compile(drawn):
         Path("gait.h").write_text(c_header(gait, robot))
         assert play_header(gait, 703, 9.0, 1500)[1] < 0.1
 

@@ -63,11 +63,10 @@ def test_a_gait_that_falls_has_no_speed_and_fails():
 
 
 def test_the_winner_falls_no_more_often_and_is_nearer_a_target():
-    gaits = [gait_of("servodog")] * 2
     pairs = [(walked(0.3), walked(0.5 + noise)) for noise in (0, 0.01, 0.02)]
-    assert judge(gaits, pairs, 0.95).winner == "B"
-    assert judge(gaits, pairs, 0.95, target_speed_m_s=0.3).winner == "A"
-    verdict = judge(gaits, [*pairs, (walked(0.3), FELL)], 0.95)
+    assert judge([False, False], pairs, 0.95).winner == "B"
+    assert judge([False, False], pairs, 0.95, target_speed_m_s=0.3).winner == "A"
+    verdict = judge([False, False], [*pairs, (walked(0.3), FELL)], 0.95)
     assert (verdict.ahead, verdict.winner, verdict.b_speed_m_s) == ("B", None, 0.51)
 
 

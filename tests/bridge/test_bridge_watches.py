@@ -15,7 +15,7 @@ from pgrobot.bridge.machine import Machine
 from pgrobot.bridge.protocol import Lease, Walk
 from pgrobot.bridge.store import Store
 from pgrobot.bridge.watches import LOOK_EVERY_S, SpeedWatch, StallWatch
-from pgrobot.gait.trot.parameters import trot_parameters
+from pgrobot.gait.trot.family import Trot
 from pgrobot.robot.spec import find_spec
 from pgrobot.simulation.driver import SimDriver
 
@@ -92,7 +92,7 @@ def test_a_robot_that_cannot_get_up_takes_no_step(tmp_path, senses):
 @pytest.mark.parametrize("senses", ["all", "angles"])
 def test_a_healthy_robot_raises_no_alarm_whatever_the_gait(tmp_path, robot, options, senses):
     lab, rng = armed(tmp_path, robot, senses, **options), np.random.default_rng(0)
-    parameters = trot_parameters(lab.driver.robot)
+    parameters = Trot(lab.driver.robot).parameters()
     for _ in range(3):
         trial = lab.walk(
             **{

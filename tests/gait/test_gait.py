@@ -13,8 +13,7 @@ from pgrobot.gait.compiled import Gait
 from pgrobot.gait.limits import GaitLimits
 from pgrobot.gait.parameters import columns
 from pgrobot.gait.player import BatchPlayer
-from pgrobot.gait.trot.compiler import TrotCompiler
-from pgrobot.gait.trot.parameters import trot_parameters
+from pgrobot.gait.trot.family import Trot
 
 ROBOTS = ["go2", "aibo", "servodog"]
 
@@ -29,10 +28,10 @@ def play(player, ticks, *readings):
 
 def random_gaits(name, count, within_limits=False):
     robot = model_of(name).robot
-    parameters = trot_parameters(robot)
+    parameters = Trot(robot).parameters()
     _, low, high = columns(parameters)
     rows = np.random.default_rng(0).uniform(low, high, (count, len(low))).tolist()
-    compiler = TrotCompiler(robot, 0.5, within_limits)
+    compiler = Trot(robot, 0.5, within_limits)
     return compiler.compile([dict(zip(parameters, row, strict=True)) for row in rows])
 
 
@@ -54,7 +53,7 @@ def test_feet_follow_half_ellipses_and_diagonals_move_together(name):
 @pytest.mark.parametrize("name", ROBOTS)
 def test_a_gait_does_not_depend_on_its_batch(name):
     gaits = random_gaits(name, 7)
-    (alone,) = TrotCompiler(model_of(name).robot, 0.5).compile([gaits[3].parameters])
+    (alone,) = Trot(model_of(name).robot, 0.5).compile([gaits[3].parameters])
     assert alone.model_dump_json() == gaits[3].model_dump_json()
 
 

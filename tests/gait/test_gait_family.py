@@ -8,14 +8,21 @@ import pytest
 from helpers import QUICK_CONFIG, answer, gait_of, model_of
 
 from pgrobot import load_run
-from pgrobot.gait.trot.parameters import further_parameters
-from pgrobot.gait.trot.paths import PATTERNS, PHASES
+from pgrobot.gait.cycle import PHASES
+from pgrobot.gait.trot.family import Trot
+from pgrobot.gait.trot.feedback import feedback_parameters
+from pgrobot.gait.trot.paths import PATTERNS
 from pgrobot.robot.spec import Ground
 from pgrobot.simulation.batch import RobotBatch
 from pgrobot.simulation.walk import walk
 from pgrobot.trial.records import Course, draw_worlds
 
-FURTHER = further_parameters(model_of("go2").robot, ramp_s=0.6)
+FURTHER = {
+    name: each
+    for name, each in Trot(model_of("go2").robot, 0.6).further_parameters().items()
+    if name not in feedback_parameters()
+}
+
 WORLDS = draw_worlds(model_of("go2").spec.worlds, 4, np.random.default_rng(0))
 
 

@@ -24,7 +24,7 @@ def test_its_speed_is_near_what_the_compiled_gait_commands(name, within_limits):
     ).clip(low, high)
     gaits[:, list(plan.parameters).index("ground_share")] = 0.55
     gaits[::2, list(plan.parameters).index("period_s")] /= 3  # so that limits stretch these
-    compiled = plan.compiler(robot).compile(
+    compiled = plan.family(robot).compile(
         [dict(zip(plan.parameters, row, strict=True)) for row in gaits.tolist()]
     )
     commanded = [GaitLimits(robot).commanded_speed_m_s(gait) for gait in compiled]

@@ -9,8 +9,7 @@ import pytest
 from helpers import wait_for
 
 from pgrobot.errors import UserError
-from pgrobot.gait.trot.compiler import TrotCompiler
-from pgrobot.gait.trot.parameters import trot_parameters
+from pgrobot.gait.trot.family import Trot
 from pgrobot.measure.pose import Pose, velocity_m_s
 from pgrobot.measure.vision.camera import CameraPoses
 from pgrobot.robot.spec import bundled_robots
@@ -51,8 +50,8 @@ def seen(camera, meter, time_s, qpos):
 
 @pytest.mark.parametrize("name", GAITS)
 def test_the_speed_of_a_walking_servodog(servodog, name):
-    start = {key: each.start for key, each in trot_parameters(servodog.robot).items()}
-    gaits = TrotCompiler(servodog.robot, 1.0).compile([start | GAITS[name]] * 4)
+    start = {key: each.start for key, each in Trot(servodog.robot).parameters().items()}
+    gaits = Trot(servodog.robot, 1.0).compile([start | GAITS[name]] * 4)
     worlds = draw_worlds(servodog.spec.worlds, 4, np.random.default_rng(0))
     errors, qpos = [], servodog.standing_qpos.copy()
     with RunwayCamera(servodog, 2, 1, ANY_PORT, None) as camera, meter_of(camera) as meter:

@@ -187,7 +187,7 @@ def test_a_long_batch_is_split_and_keeps_its_order(monkeypatch, finished_run):
     monkeypatch.setattr(simulator, "BATCH_ROBOT_S", 8)
     with Run(finished_run) as run:
         trials = list(run.trials(1))
-        walker = simulator.Simulator(run.robot_model, run.plan.compiler(run.robot_model.robot))
+        walker = simulator.Simulator(run.robot_model, run.plan.family(run.robot_model.robot))
     batches = list(walker.batches([trial.request for trial in trials]))
     assert [len(batch) for batch in batches] == [5, 5, 2]
     assert [each.result for batch in batches for each in batch] == [

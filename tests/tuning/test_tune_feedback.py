@@ -110,7 +110,7 @@ def test_it_learns_through_a_bridge_within_the_limits(learned, sim_bridge, tmp_p
         searches = [t for t in run.trials() if t.purpose == "search" and t.result.measurement]
         assert any(learned_of(run.updates()[-1].recommended).values())
         for trial in searches:
-            (gait,) = run.plan.compiler(run.robot_model.robot).compile([trial.request.parameters])
+            (gait,) = run.plan.family(run.robot_model.robot).compile([trial.request.parameters])
             assert limits.broken_by(gait) == [] and 0 < gait.feedback.exploration.max() <= 0.1
             assert trial.result.condition.clipped_share == 0
             trace = run.trace(trial.request.id)

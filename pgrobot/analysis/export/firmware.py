@@ -59,7 +59,7 @@ def firmware_gait(
         try:
             with Run(folder) as run:
                 gait = _tried(best_within(run, limits), robot_model, folder)
-                (start,) = run.plan.compiler(run.robot_model.robot).compile([run.plan.start])
+                (start,) = run.plan.family(run.robot_model.robot).compile([run.plan.start])
         except UserError as error:
             raise UserError(f"{refusal} {error}") from None
         offer = "the run's best gait within them"

@@ -42,7 +42,7 @@ def simulated_speeds_m_s(
     run: Run, robot_model: RobotModel, trials: Sequence[Trial], worlds: Sequence[World]
 ) -> Floats:
     """Speeds (trial, world) of the trials' gaits, simulated as in `tune`. NaN is a fall."""
-    simulator = Simulator(robot_model, run.plan.compiler(run.robot_model.robot))
+    simulator = Simulator(robot_model, run.plan.family(run.robot_model.robot))
     requests = []
     for request in (trial.request for trial in trials):
         course = request.course.model_copy(update={"homeward": False})  # both ways share a batch

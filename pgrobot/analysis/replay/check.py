@@ -108,7 +108,7 @@ def _best_file_faults(run: Run, summary: Summary) -> list[str]:
         stored = Gait.load(run.folder).model_dump()
     except UserError as error:
         return [str(error)]
-    (gait,) = run.plan.compiler(run.robot_model.robot).compile([summary.parameters])
+    (gait,) = run.plan.family(run.robot_model.robot).compile([summary.parameters])
     expected = gait.model_dump(exclude={"confirmed", "turn_rad_s"})  # older files lack the turn
     keys = [key for key, value in expected.items() if stored[key] != value]
     confirmed = stored["confirmed"] or {}

@@ -10,7 +10,6 @@ from pgrobot.arrays import Floats
 from pgrobot.gait.compiled import Gait
 from pgrobot.trial.objective import Objective
 from pgrobot.trial.trace import Trace
-from pgrobot.tuning.choose import COMPILED_AT_ONCE
 from pgrobot.tuning.config.plan import Plan
 from pgrobot.tuning.runlog.reader import Run
 from pgrobot.tuning.runlog.records import Summary
@@ -68,20 +67,12 @@ def load_run(folder: str | Path, /, **objective: object) -> RunData:
         table = read_table(run, scoring)
         joint_names: tuple[str, ...] = ()
         if run.plan.venue.has_model:
-            table["played_period_s"] = played_periods_s(run, table)
+            table |= {f"played_{key}": each for key, each in played_values(run, table).items()}
             joint_names = run.robot_model.spec.joint_names
         return RunData(run.folder.absolute(), run.plan, scoring, summary, joint_names, table)
 
 
-def played_periods_s(run: Run, parameters: Table) -> Floats:
-    """Each row's period as it is played: a gait too quick for the motors is given a longer one."""
-    robot, names = run.robot_model.robot, list(run.plan.parameters)
-    if not (robot.spec.control.keep_to_top_speed or run.plan.within_limits):
-        return np.array(parameters["period_s"])
-    compiler, rows = run.plan.compiler(robot), np.stack([parameters[key] for key in names], axis=1)
-    periods_s: list[float] = []
-    for first in range(0, len(rows), COMPILED_AT_ONCE):
-        some = rows[first : first + COMPILED_AT_ONCE].tolist()
-        gaits = compiler.compile([dict(zip(names, row, strict=True)) for row in some])
-        periods_s += [gait.period_s for gait in gaits]
-    return np.array(periods_s)
+def played_values(run: Run, table: Table) -> dict[str, Floats]:
+    """The parameters that the gait's family changes as it compiles, such as too short a period."""
+    columns = {name: table[name] for name in run.plan.parameters}
+    return run.plan.family(run.robot_model.robot).played(columns)

@@ -145,7 +145,7 @@ def _turned(orientation_wxyz: Floats, angle_rad: float) -> Floats:
 
 def _course_rad(places: Floats, orientation_wxyz: Floats, trial: Trial) -> float:
     """The yaw from the IMU's frame to the tracker's, taking the trunk to go where it points."""
-    ahead = np.sign(trial.request.parameters.get("stride_m", 1.0)) or 1.0
+    ahead = -1 if trial.request.course.backward else 1
     pointing = ahead * np.exp(1j * heading_of(orientation_wxyz[1:]))
     return float(np.angle((np.diff(places) / pointing).sum()))
 

@@ -67,7 +67,7 @@ def _median_trial(measured: list[Trial]) -> Trial | None:
 
 def gait_of(run: Run, trial: Trial) -> Gait:
     """The gait that the trial walked, compiled from its parameters."""
-    return run.plan.compiler(run.robot_model.robot).compile([trial.request.parameters])[0]
+    return run.plan.family(run.robot_model.robot).compile([trial.request.parameters])[0]
 
 
 def trace_of(run: Run, trial: Trial) -> Trace:
@@ -91,7 +91,7 @@ def simulated_trace(run: Run, trial: Trial) -> Trace:
 def simulator_of(run: Run, threads: int) -> Simulator:
     """A simulator of the run's robot and gaits. `threads` of 0 means all cores."""
     silence_warnings()
-    return Simulator(run.robot_model, run.plan.compiler(run.robot_model.robot), threads)
+    return Simulator(run.robot_model, run.plan.family(run.robot_model.robot), threads)
 
 
 def warn_of_other_engine(run: Run) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from pgrobot.analysis.confidence import margin_of_error
 from pgrobot.analysis.fit.gap import Gap, gap_of
-from pgrobot.analysis.replay.data import played_periods_s
+from pgrobot.analysis.replay.data import played_values
 from pgrobot.analysis.replay.motion import Trajectory, motion_of
 from pgrobot.analysis.replay.pick import find, gait_of, trace_of
 from pgrobot.arrays import Flags, Floats
@@ -92,14 +92,14 @@ class Study:
         points += [(updates[i].trials, updates[i].recommended) for i in kept.astype(int).tolist()]
         path = {key: np.array([each[key] for _, each in points]) for key in self.plan.parameters}
         if self.plan.venue.has_model:
-            path["period_s"] = played_periods_s(self.run, path)
+            path |= played_values(self.run, path)
         return path | {"trials": np.array([trials for trials, _ in points])}
 
     @cached_property
     def best_gait(self) -> Gait:
         """The result of a run that has ended."""
         assert self.summary is not None
-        return self.plan.compiler(self.run.robot_model.robot).compile([self.summary.parameters])[0]
+        return self.plan.family(self.run.robot_model.robot).compile([self.summary.parameters])[0]
 
     @cached_property
     def best_parameters(self) -> dict[str, float]:

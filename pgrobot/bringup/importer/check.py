@@ -3,17 +3,13 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 
 from pgrobot.bringup.importer.notes import Notes
-from pgrobot.bringup.importer.scaling import tidy
 from pgrobot.bringup.importer.stance import Stance
 from pgrobot.errors import UserError
-from pgrobot.gait.trot.compiler import TrotCompiler
-from pgrobot.gait.trot.parameters import default_ramp_s, trot_parameters
-from pgrobot.robot.geometry import Robot
+from pgrobot.gait.trot.family import Trot
 from pgrobot.simulation.batch import RobotBatch
 from pgrobot.simulation.getting_up import why_it_stays_down
 from pgrobot.simulation.model import RobotModel
@@ -100,14 +96,12 @@ def _stands(robot_model: RobotModel) -> bool:
 def find_start(robot_model: RobotModel, notes: Notes) -> StartingGait:
     """The default gait if it walks well, or else the best of some variations on it."""
     robot = robot_model.robot
-    default = {name: each.start for name, each in trot_parameters(robot).items()}
-    start = _best(robot_model, default, [{}])
-    if start.score_m_s > 0.5 * default["stride_m"] / default["period_s"]:
+    family = Trot(robot)
+    start = _best(robot_model, family, [{}])
+    if start.score_m_s > 0.25 * family.unslipped_speed_m_s():
         return start
-    rough = _best(
-        robot_model, default, _variations(robot, default), robot.spec.physics.coarse_step_s
-    )
-    start = max(start, _best(robot_model, default, [rough.changes]), key=lambda s: s.score_m_s)
+    rough = _best(robot_model, family, family.other_starts(), robot.spec.physics.coarse_step_s)
+    start = max(start, _best(robot_model, family, [rough.changes]), key=lambda s: s.score_m_s)
     if not start.steps_forward:
         notes.warnings.append(
             "The robot stands, but none of the starting gaits stepped forward. Check the picture "
@@ -116,30 +110,15 @@ def find_start(robot_model: RobotModel, notes: Notes) -> StartingGait:
     return start
 
 
-def _variations(robot: Robot, default: dict[str, float]) -> list[dict[str, float]]:
-    leg_m = robot.leg_length_m
-    return [
-        {
-            "period_s": tidy(period * default["period_s"]),
-            "front_lift_m": tidy(lift * leg_m),
-            "rear_lift_m": tidy(lift * leg_m),
-            "front_x_m": tidy(shift * leg_m),
-            "rear_x_m": tidy(shift * leg_m),
-            "ground_share": share,
-        }
-        for period, lift, shift, share in product((0.65, 1), (0.06, 0.15), (-0.12, 0), (0.5, 0.65))
-    ]
-
-
 def _best(
     robot_model: RobotModel,
-    default: dict[str, float],
+    family: Trot,
     changes: list[dict[str, float]],
     step_s: float | None = None,
 ) -> StartingGait:
     robot = robot_model.robot
-    ramp_s = default_ramp_s(robot)
-    gaits = TrotCompiler(robot, ramp_s).compile([default | each for each in changes])
+    ramp_s, default = family.ramp_s, family.start()
+    gaits = family.compile([default | each for each in changes])
     worlds = draw_worlds(robot.spec.worlds, WORLDS, np.random.default_rng(0))
     measure_s = max(4 * ramp_s, 3 * gaits[0].period_s)  # a gait may take that long to veer off
     course = Course(run_up_s=ramp_s, measure_s=measure_s, step_s=step_s)

@@ -3,12 +3,11 @@
 import numpy as np
 
 from pgrobot.bringup.importer.scaling import tidy
-from pgrobot.gait.trot.parameters import trot_parameters
+from pgrobot.gait.cycle import usual_period_s
+from pgrobot.gait.trot.family import Trot
 from pgrobot.robot.geometry import Robot
 
 SHOVE = 0.12  # of √(gL)
-# Of the leg. Nearer straight, the knee must turn so fast that the whole gait is slowed for it.
-MOST_HEIGHT = 0.88
 # Top speed times √(L/g), of a hobby servo and of a motor that no trot outruns.
 SLOW_AND_QUICK = (1.2, 2.5)
 
@@ -20,7 +19,7 @@ def trials_for(robot: Robot) -> int:
 
 def stages_for(robot: Robot) -> list[dict[str, float]]:
     """The search's stages. A trial is a few strides long, however slow the motors are."""
-    physics, period_s = robot.spec.physics, trot_parameters(robot)["period_s"].start
+    physics, period_s = robot.spec.physics, tidy(usual_period_s(robot))
     short_s = round(max(8 * robot.time_scale_s, 2 * period_s), 1)
     pace_m_s = robot.leg_length_m / robot.time_scale_s * min(1, _quickness(robot))
     push_m_s = float(f"{SHOVE * pace_m_s:.2g}")
@@ -36,23 +35,7 @@ def stages_for(robot: Robot) -> list[dict[str, float]]:
 
 def bounds_for(robot: Robot) -> dict[str, dict[str, float]]:
     """Parameter bounds, narrowed to what this robot's legs and motors can do."""
-    leg_m, defaults = robot.leg_length_m, trot_parameters(robot)
-    quickness = _quickness(robot)
-    stride_m = float(np.interp(quickness, SLOW_AND_QUICK, (0.8, 1.3))) * leg_m
-    lift_m = float(np.interp(quickness, SLOW_AND_QUICK, (0.16, 0.25))) * leg_m
-    bounds = {"stride_m": {"high": stride_m}}
-    for end in ("front", "rear"):
-        height = defaults[f"{end}_height_m"]
-        bounds |= {
-            f"{end}_lift_m": {"high": lift_m},
-            f"{end}_height_m": {"high": min(max(MOST_HEIGHT * leg_m, height.start), height.high)},
-            f"{end}_x_m": {"low": -0.3 * leg_m, "high": 0.2 * leg_m},
-            # Pressing down in mid stance makes up for what soft joints give under the weight.
-            f"{end}_press_m": {"low": -0.04 * leg_m, "high": 0.08 * leg_m},
-        }
-        if f"{end}_y_m" in defaults:  # feet that are drawn further in trip over each other
-            bounds[f"{end}_y_m"] = {"low": -0.1 * leg_m, "high": 0.2 * leg_m}
-    return {name: {k: tidy(v) for k, v in each.items()} for name, each in bounds.items()}
+    return Trot(robot).narrower_bounds(float(np.interp(_quickness(robot), SLOW_AND_QUICK, (0, 1))))
 
 
 def _quickness(robot: Robot) -> float:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pgrobot.arrays import Floats
+from pgrobot.gait.cycle import PHASES
 
-PHASES = 32
 # Arrays here have the axes (leg, gait, phase).
 FRONT = np.array([1.0, 1.0, -1.0, -1.0])[:, None, None]
 LEFT = np.array([1.0, -1.0, 1.0, -1.0])[:, None, None]

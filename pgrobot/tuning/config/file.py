@@ -5,12 +5,15 @@ from typing import Any, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
+from pgrobot import plugins
 from pgrobot.errors import UserError
-from pgrobot.files import DATA, Settings, find, read_toml, validate
+from pgrobot.files import DATA, Settings, find, read_table, validate
+from pgrobot.gait.families import DEFAULT_FAMILY, family_class
 from pgrobot.robot.spec import Ground, WorldRanges, bundled_robots
 from pgrobot.trial.hardware import Hardware
 from pgrobot.trial.objective import Objective
 from pgrobot.trial.records import MAX_TRIAL_S
+from pgrobot.trust import trust
 from pgrobot.tuning.config.learners import cautious, learns_feedback, options_class
 
 MAX_TRIALS = 10_000_000
@@ -77,6 +80,8 @@ class Config(Settings):
     """A whole config file. docs/config.md describes each key."""
 
     robot: str  # a bundled name, or a path from the config's folder
+    family: str = DEFAULT_FAMILY
+    plugin: str | None = None  # a Python file with your own costs, gait families or learners
     seed: int = Field(0, ge=0, lt=2**63)
     trials: int | None = Field(None, ge=2, le=MAX_TRIALS)
     controllers: int | None = Field(None, ge=1, le=64)
@@ -93,7 +98,8 @@ class Config(Settings):
     hardware: Hardware = Hardware()
 
     @model_validator(mode="after")
-    def _learners_exist(self) -> Self:
+    def _names_exist(self) -> Self:
+        family_class(self.family)
         tables: dict[str, Config | Hardware] = {"": self, "hardware.": self.hardware}
         for prefix, table in tables.items():
             learns_feedback(table.learner)
@@ -106,6 +112,8 @@ class Config(Settings):
         hardware, ways = self.hardware, len(self.hardware.directions)
         return Config(
             robot=self.robot,
+            family=self.family,
+            plugin=self.plugin,
             seed=self.seed,
             objective=self.objective,
             parameters=self.parameters,
@@ -125,6 +133,19 @@ def bundled_configs() -> dict[str, Path]:
     return {path.stem: path for path in (DATA / "configs").glob("*.toml")}
 
 
+def with_plugin(table: dict[str, Any], config: Path) -> dict[str, Any]:
+    """Run the plug-in of a config that the user named, and return its table with the full path."""
+    plugin = table.get("plugin")
+    if not isinstance(plugin, str):
+        plugins.use(None)
+        return table
+    path = config.parent / Path(plugin.replace("\\", "/")).expanduser()
+    if not path.is_file():
+        raise UserError(f"{config}: its plugin, {path}, is missing.")
+    plugins.use(plugin := str(trust(path)))
+    return table | {"plugin": plugin}
+
+
 def load_config(config: str | Path) -> tuple[Config, Path]:
     """The config with its robot made a bundled name or a full path, and the config's own path."""
     path = find(config, bundled_configs(), "config")
@@ -132,7 +153,7 @@ def load_config(config: str | Path) -> tuple[Config, Path]:
         raise UserError(
             f"{path} is a folder. Name the config file, or use `pgrobot resume` on a run."
         )
-    loaded = read_toml(path, Config)
+    loaded = validate(Config, with_plugin(read_table(path), path), path)
     beside = path.parent / Path(loaded.robot.replace("\\", "/")).expanduser()
     if beside.is_file() or loaded.robot not in bundled_robots():
         if not beside.exists() and not beside.suffix:

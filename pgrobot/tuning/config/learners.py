@@ -5,7 +5,7 @@ from typing import Any
 
 from pgrobot.errors import UserError, suggest
 from pgrobot.files import Settings
-from pgrobot.learn import LEARNERS
+from pgrobot.learn import all_learners, learner_class
 from pgrobot.stepwise.estimators import ESTIMATORS
 from pgrobot.stepwise.feedback import CAUTIOUS, FeedbackOptions
 
@@ -16,8 +16,9 @@ Tables = Mapping[str, dict[str, Any]]
 
 def learns_feedback(name: str) -> bool:
     """Whether that learner learns feedback, not parameters. Raises UserError if unknown."""
-    if name not in LEARNERS and name not in ESTIMATORS:
-        raise UserError(f"There is no learner '{name}'. {suggest(name, [*LEARNERS, *ESTIMATORS])}")
+    known = [*all_learners(), *ESTIMATORS]
+    if name not in known:
+        raise UserError(f"There is no learner '{name}'. {suggest(name, known)}")
     return name in ESTIMATORS
 
 
@@ -25,7 +26,7 @@ def options_class(table: str) -> type[Settings]:
     """The model that validates `[learners.TABLE]`."""
     if table == SHARED_TABLE or learns_feedback(table):
         return FeedbackOptions
-    return LEARNERS[table].Options
+    return learner_class(table).Options
 
 
 def feedback_options(name: str, tables: Tables) -> FeedbackOptions:
@@ -35,5 +36,7 @@ def feedback_options(name: str, tables: Tables) -> FeedbackOptions:
 
 def cautious(tables: Tables) -> dict[str, dict[str, Any]]:
     """The tables, over the defaults for a physical robot."""
-    defaults = {name: kind.cautious for name, kind in LEARNERS.items()} | {SHARED_TABLE: CAUTIOUS}
+    defaults = {name: kind.cautious for name, kind in all_learners().items()} | {
+        SHARED_TABLE: CAUTIOUS
+    }
     return {name: defaults.get(name, {}) | tables.get(name, {}) for name in [*defaults, *tables]}

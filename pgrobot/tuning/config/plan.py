@@ -6,33 +6,30 @@ from typing import Any
 
 from pydantic import model_validator
 
+from pgrobot import plugins
 from pgrobot.arrays import Floats
-from pgrobot.errors import UserError, suggest
-from pgrobot.files import Record, validate
+from pgrobot.errors import UserError
+from pgrobot.files import Record
 from pgrobot.gait.compiled import Gait, VenueName
-from pgrobot.gait.feedback import feedback_parameters, is_learned, learned_of
+from pgrobot.gait.families import DEFAULT_FAMILY, FamilyChoice, family_class
+from pgrobot.gait.family import Family
+from pgrobot.gait.feedback import learned_of
 from pgrobot.gait.limits import GaitLimits
 from pgrobot.gait.parameters import Parameter, columns
-from pgrobot.gait.trot.compiler import TrotCompiler
-from pgrobot.gait.trot.insight import GaitInsight
-from pgrobot.gait.trot.parameters import (
-    check_possible,
-    default_ramp_s,
-    further_parameters,
-    trot_parameters,
-)
 from pgrobot.learn import Learner, learner_class, make_learner
 from pgrobot.learn.atlas import Atlas
 from pgrobot.learn.base import Insight
 from pgrobot.robot.geometry import Robot
 from pgrobot.robot.spec import divides
+from pgrobot.stepwise.estimators import ESTIMATORS
 from pgrobot.stepwise.feedback import FeedbackLearner
 from pgrobot.trial.hardware import Hardware
 from pgrobot.trial.objective import Objective
 from pgrobot.trial.records import Course
 from pgrobot.tuning.config.budget import Budget, share_out
-from pgrobot.tuning.config.file import Config, ParameterChange, Stage
+from pgrobot.tuning.config.file import Config, Stage
 from pgrobot.tuning.config.learners import feedback_options, learns_feedback
+from pgrobot.tuning.config.parameters import fixed_parameters, tuned_parameters
 from pgrobot.tuning.venues import AnyVenue, Simulation, with_venue
 
 DEFAULT_SEARCH_TRIALS = 4000
@@ -61,6 +58,8 @@ class Plan(Record):
     venue: AnyVenue
     within_limits: bool  # whether every gait keeps to the robot's hardware limits
     atlas: Atlas | None = None  # what simulation knows, for a learner that takes a prior
+    family_name: str = DEFAULT_FAMILY
+    plugin: str | None = None  # the path of the file with the user's own costs, family or learner
 
     @model_validator(mode="before")
     @classmethod
@@ -89,24 +88,38 @@ class Plan(Record):
     @property
     def learns_feedback(self) -> bool:
         """Whether the run learns feedback on a fixed gait, rather than the gait's parameters."""
-        return learns_feedback(self.learner)
+        return self.learner in ESTIMATORS
 
-    def compiler(self, robot: Robot) -> TrotCompiler:
-        """What turns this run's parameters into gaits for the robot."""
-        return TrotCompiler(robot, self.ramp_s, self.within_limits, self.objective.turn_rad_s)
+    @property
+    def family_choice(self) -> FamilyChoice:
+        """What a controller needs in order to compile this run's gaits."""
+        return FamilyChoice(
+            name=self.family_name,
+            plugin=self.plugin,
+            ramp_s=self.ramp_s,
+            within_limits=self.within_limits,
+            turn_rad_s=self.objective.turn_rad_s,
+        )
 
-    def insight(self, robot: Robot) -> Insight:
-        """Predicts a gait's score, and features of it, from the robot's geometry alone."""
-        geometry = GaitInsight(robot, self.compiler(robot), self.start)
+    def family(self, robot: Robot) -> Family:
+        """The run's gait family, fitted to the robot."""
+        return self.family_choice.fitted_to(robot)
 
-        def scores_and_traits(gaits: Floats) -> tuple[Floats, Floats]:
-            speeds_m_s, traits = geometry(gaits)
-            return self.objective.progress(speeds_m_s), traits
+    def insight(self, robot: Robot) -> Insight | None:
+        """What the family's geometry says of a gait's score, if it says anything."""
+        geometry = self.family(robot).geometric_features(self.start)
+        if geometry is None:
+            return None
 
-        return scores_and_traits
+        def scores_and_features(gaits: Floats) -> tuple[Floats, Floats]:
+            speeds_m_s, features = geometry(gaits)
+            return self.objective.progress(speeds_m_s), features
+
+        return scores_and_features
 
     def new_learner(self, robot: Robot | None) -> Learner:
         """The run's learner before any update. `robot` is None where the venue has no model."""
+        plugins.use(self.plugin)
         bounds = columns(self.parameters)
         learner = make_learner(self.learner, *bounds, self.seed, **self.learner_options)
         if self.atlas:
@@ -171,9 +184,12 @@ def make_plan(
         UserError: A parameter, a stage or the budget does not suit the robot.
     """
     config.objective.check_costs_exist()
-    ramp_s = config.ramp_s or (start_from.ramp_s if start_from else default_ramp_s(robot))
-    fixed = learns_feedback(config.learner)
-    parameters = (_fixed_parameters if fixed else _parameters)(config, robot, start_from, ramp_s)
+    ramp_s = config.ramp_s or (start_from.ramp_s if start_from else None)
+    family = family_class(config.family)(robot, ramp_s, config.within_limits)
+    ramp_s, fixed = family.ramp_s, learns_feedback(config.learner)
+    if fixed and not family.takes_policy:
+        raise UserError(f"'{config.learner}' learns feedback, which '{family.name}' cannot take.")
+    parameters = (fixed_parameters if fixed else tuned_parameters)(config, family, start_from)
     weights = learned_of(start_from.parameters) if start_from else {}
     parameters |= {key: Parameter(start=w, low=w, high=w) for key, w in weights.items()}
     if venue.in_real_time:  # a robot's ramp is part of its runway's plan
@@ -214,6 +230,8 @@ def make_plan(
         within_limits=config.within_limits,
         name=name,
         robot=robot.spec.name,
+        family_name=config.family,
+        plugin=config.plugin,
         seed=config.seed,
         controllers=config.controllers,
         learner=config.learner,
@@ -268,59 +286,3 @@ def _default_stages(robot: Robot) -> tuple[Stage, ...]:
             (0.15, physics.step_s, 20),
         ]
     )
-
-
-def _parameters(
-    config: Config, robot: Robot, start_from: Gait | None, ramp_s: float
-) -> dict[str, Parameter]:
-    trot = trot_parameters(robot, backward=config.objective.direction == "backward")
-    known = trot | further_parameters(robot, ramp_s) | feedback_parameters()
-    named = [*config.parameters, *config.search.further]
-    for name in named:
-        if name not in known:
-            raise UserError(f"parameters: unknown key '{name}'. {suggest(name, known)}")
-    given = _starts_of(start_from, robot, known) if start_from else {}
-    parameters = {}
-    for name, default in known.items():
-        if not any(name in names for names in (trot, named, given)):
-            continue
-        change = config.parameters.get(name, ParameterChange())
-        values = default.model_dump() | change.model_dump(exclude_none=True, exclude={"frozen"})
-        if values["low"] > values["high"]:
-            raise UserError(
-                f"parameters.{name}: low, {values['low']}, is above high, {values['high']}."
-            )
-        if name in given:
-            values["start"] = given[name]
-            # Slow motors or the limits may have stretched it.
-            if name == "period_s" and (change.high is None or config.within_limits):
-                values["high"] = max(values["high"], given[name])
-        parameter = validate(Parameter, values, f"parameters.{name}")
-        if name == "stiffness_nm_rad" and config.within_limits:
-            most = GaitLimits(robot).stiffness_nm_rad
-            capped = {key: min(getattr(parameter, key), most) for key in ("start", "low", "high")}
-            parameter = parameter.model_copy(update=capped)
-        if change.frozen:
-            parameter = parameter.frozen_at_start()
-        check_possible(name, parameter, robot)
-        parameters[name] = parameter
-    return parameters
-
-
-def _fixed_parameters(
-    config: Config, robot: Robot, start_from: Gait | None, ramp_s: float
-) -> dict[str, Parameter]:
-    """Feedback is learned on the gait as it is, whatever the config's bounds."""
-    pinned = {
-        name: ParameterChange(low=value, high=value)
-        for name, value in (start_from.parameters if start_from else {}).items()
-        if not is_learned(name)
-    }
-    config = config.model_copy(update={"parameters": config.parameters | pinned})
-    parameters = _parameters(config, robot, start_from, ramp_s)
-    return {name: parameter.frozen_at_start() for name, parameter in parameters.items()}
-
-
-def _starts_of(gait: Gait, robot: Robot, names: Mapping[str, Parameter]) -> dict[str, float]:
-    gait.check_fits(robot.spec)
-    return {name: value for name, value in gait.parameters.items() if name in names}

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from typing_extensions import override
 
+from pgrobot import plugins
 from pgrobot.errors import UserError, install_advice
 from pgrobot.tuning.controller.simulated import SimulatedStation
 from pgrobot.tuning.messages import Results, Setup, Work
@@ -52,7 +53,9 @@ def connect_cluster(address: str) -> Any:
 @lru_cache(maxsize=4)
 def _station(setup: bytes, threads: int) -> SimulatedStation:
     station = SimulatedStation(threads)
-    station.set_up(Setup.model_validate_json(setup))
+    wanted = Setup.model_validate_json(setup)
+    plugins.use(wanted.family.plugin)
+    station.set_up(wanted)
     return station
 
 

@@ -11,6 +11,7 @@ from typing import Protocol
 
 import zmq
 
+from pgrobot import plugins
 from pgrobot.bridge.link.sockets import Socket, send, waiting
 from pgrobot.bridge.protocol import Description
 from pgrobot.errors import PgrobotError, UserError
@@ -178,6 +179,7 @@ class Controller:
     def _do(self, job: Setup | Work) -> dict[str, object]:
         """Returns what changes in the pings."""
         if isinstance(job, Setup):
+            plugins.use(job.family.plugin)
             self._station.set_up(job)
             return {"run": job.run, "done": 0}
 

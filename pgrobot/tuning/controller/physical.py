@@ -9,7 +9,6 @@ from pgrobot.bridge.client import Client
 from pgrobot.bridge.protocol import Description
 from pgrobot.bridge.suitability import check_attended, check_suits
 from pgrobot.errors import UserError
-from pgrobot.gait.trot.compiler import TrotCompiler
 from pgrobot.measure.keys import ENTER, KEY_PRESSED, stop_robot
 from pgrobot.measure.meter import is_confirmed
 from pgrobot.simulation.bundle import unbundle
@@ -47,7 +46,7 @@ class PhysicalStation:
             raise UserError(f"This run is on a {setup.venue.name}, and {self.name} is not one.")
         hardware.check_keyboard(self._has_keyboard)
         check_attended(self.bridge, self.name, self._has_keyboard)
-        self._compiler = TrotCompiler(robot, setup.ramp_s, within_limits=True)
+        self._family = setup.family.fitted_to(robot)
         meter = open_meter(hardware, robot, self.name, self._keys)
         self._walker = Walker(self._client, meter, self.bridge.endless_runway)
 
@@ -65,7 +64,7 @@ class PhysicalStation:
         """Yield each trial's result and trace, waiting before each until the robot is ready."""
         assert self._walker is not None
         for request in work.requests:
-            (gait,) = self._compiler.compile([request.parameters])
+            (gait,) = self._family.compile([request.parameters])
             # The optimizer's news of this robot may be old, and so may ours of the optimizer.
             while self._walker.waiting() or not is_confirmed(check_in):
                 is_confirmed(check_in)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pgrobot.gait.trot.compiler import TrotCompiler
 from pgrobot.simulation.batch import silence_warnings
 from pgrobot.simulation.bundle import unbundle
 from pgrobot.simulation.simulator import Simulator, engine
@@ -32,8 +31,8 @@ class SimulatedStation:
         """Load the run's robot."""
         with TemporaryDirectory(prefix="pgrobot-") as folder:
             robot_model = unbundle(setup.robot_files, Path(folder))
-        compiler = TrotCompiler(robot_model.robot, setup.ramp_s, setup.within_limits)
-        self._simulator = Simulator(robot_model, compiler, self._threads)
+        family = setup.family.fitted_to(robot_model.robot)
+        self._simulator = Simulator(robot_model, family, self._threads)
         self._objective = setup.objective
 
     def waiting(self) -> str:

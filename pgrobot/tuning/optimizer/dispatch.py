@@ -51,8 +51,7 @@ class Dispatcher:
             run=secrets.token_hex(8),
             venue=plan.venue,
             robot_files=run.robot_files(),
-            ramp_s=plan.ramp_s,
-            within_limits=plan.within_limits,
+            family=plan.family_choice,
             objective=plan.objective,
         )
         self._peers: dict[bytes, Peer] = {}

@@ -262,7 +262,7 @@ class Experiment:
         if not plan.venue.has_model:
             return self._finish(None)
         result = tallies(self._run.trials(result_round), plan.objective, self._drift)[0]
-        (gait,) = plan.compiler(self._run.robot_model.robot).compile([result.parameters])
+        (gait,) = plan.family(self._run.robot_model.robot).compile([result.parameters])
         if not plan.venue.can_test_turns:
             return self._finish(modelled_steer_rad_s(self._run.robot_model, gait))
         ladder = TurnLadder(max_turn_rad_s=gait.max_turn_rad_s, speed_m_s=result.speed_m_s)

@@ -90,7 +90,7 @@ class FeedbackSearch:
 
     def _reader(self, parameters: dict[str, float]) -> TraceReader:
         plan, robot = self._run.plan, self._run.robot_model.robot
-        (gait,) = plan.compiler(robot).compile([parameters])
+        (gait,) = plan.family(robot).compile([parameters])
         (start,) = tallies(self._run.trials(0), plan.objective, Drift())
         commanded_m_s = GaitLimits(robot).commanded_speed_m_s(gait)
         return TraceReader(

@@ -61,6 +61,6 @@ class UnmeasuredFigures:
     def _on_model(self, parameters: dict[str, float]) -> Measurement | None:
         if (key := tuple(parameters.values())) not in self._modelled:
             plan, robot_model = self._run.plan, self._run.robot_model
-            (gait,) = plan.compiler(robot_model.robot).compile([parameters])
+            (gait,) = plan.family(robot_model.robot).compile([parameters])
             self._modelled[key] = modelled_measurement(robot_model, gait, plan.confirm_course)
         return self._modelled[key]

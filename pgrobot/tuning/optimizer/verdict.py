@@ -91,7 +91,7 @@ def _write_gait(
         played = {key: p.played(parameters[key]) for key, p in run.plan.parameters.items()}
         own = OwnGait(parameters=played, confirmed=confirmation)
         return write_whole(path, own.model_dump_json(indent=2) + "\n")
-    (gait,) = run.plan.compiler(run.robot_model.robot).compile([parameters])
+    (gait,) = run.plan.family(run.robot_model.robot).compile([parameters])
     return gait.model_copy(update={"confirmed": confirmation}).save(path)
 
 
