@@ -10,7 +10,7 @@ from pgrobot import plugins
 from pgrobot.arrays import Floats
 from pgrobot.errors import UserError
 from pgrobot.files import Record
-from pgrobot.gait.compiled import Gait, VenueName
+from pgrobot.gait.compiled import Gait
 from pgrobot.gait.families import DEFAULT_FAMILY, FamilyChoice, family_class
 from pgrobot.gait.family import Family
 from pgrobot.gait.feedback import learned_of
@@ -23,7 +23,6 @@ from pgrobot.robot.geometry import Robot
 from pgrobot.robot.spec import divides
 from pgrobot.stepwise.estimators import ESTIMATORS
 from pgrobot.stepwise.feedback import FeedbackLearner
-from pgrobot.trial.hardware import Hardware
 from pgrobot.trial.objective import Objective
 from pgrobot.trial.records import Course
 from pgrobot.tuning.config.budget import Budget, share_out
@@ -66,20 +65,6 @@ class Plan(Record):
     def _from_format_1(cls, stored: Any) -> Any:
         return with_venue(stored) if isinstance(stored, dict) and "on" in stored else stored
 
-    # BEGIN OLD
-    @property
-    def on(self) -> VenueName:
-        return self.venue.name
-
-    @property
-    def hardware(self) -> Hardware | None:
-        return self.venue.hardware_settings if self.venue.in_real_time else None
-
-    @property
-    def external_config(self) -> bool:
-        return not self.venue.has_model
-
-    # END OLD
     @property
     def start(self) -> dict[str, float]:
         """The starting gait's parameters."""
