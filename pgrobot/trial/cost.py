@@ -147,7 +147,7 @@ class TraceCost(Cost):
             self.value(readings.trace.between(time_s - span_s, time_s), self._name) or 0.0
             for time_s in readings.at_readings.time_s
         ]
-        return self._weight * np.array(values)
+        return np.array([self._weight * value for value in values])
 
     @override
     def describe(self, figures: Measurement) -> str:

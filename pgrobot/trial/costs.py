@@ -115,7 +115,7 @@ class Overload(Cost):
         if (asked_nm := asked_torques_nm(readings.at_readings, readings.gait)) is None:
             return 0.0
         peaks: Floats = readings.last_cycle(loads(asked_nm, readings.peak_torques_nm)).max(axis=1)
-        excess = np.maximum(peaks / self._max_load - LOAD_MARGIN, 0)
+        excess: Floats = np.maximum(peaks / self._max_load - LOAD_MARGIN, 0)
         return OVERLOAD_WEIGHT * excess * readings.speed_m_s
 
     @override
