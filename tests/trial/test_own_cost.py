@@ -23,7 +23,7 @@ def test_a_killed_run_resumes_to_the_same_gait_and_is_read_without_the_file(star
     config = config_with(rest=QUICK_CONFIG.replace("trials = 150", "trials = 600"))
     assert "jerk" in pgrobot("tune", config, "--out", "whole").stdout
     tuning = start("tune", config, "--out", "cut")
-    wait_for(lambda: sum(len(f.read_bytes()) for f in Path("cut").glob("trials*")) > 20_000)
+    wait_for(lambda: Path("cut/run.sqlite").exists() and len(load_run("cut").trials["id"]) > 50)
     tuning.kill()
     tuning.communicate()
     assert not Path("cut/best.json").exists()
