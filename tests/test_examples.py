@@ -10,6 +10,7 @@ from helpers import PATIENCE_S
 
 EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
 NUMBER = r"(-?[\d.]+)"
+GOT_FASTER = (f"From {NUMBER} to {NUMBER} m/s", lambda start, best: best > start)
 
 # For each script, a pattern of its output, and a check of the numbers in that.
 EXPECTED = {
@@ -22,6 +23,8 @@ EXPECTED = {
         lambda start, start_jerk, best, best_jerk: best / best_jerk > start / start_jerk > 0,
     ),
     "own_driver": (f"Start +{NUMBER} m/s", lambda speed_m_s: speed_m_s > 0),
+    "own_family": GOT_FASTER,
+    "own_learner": GOT_FASTER,
     "play_in_mujoco": (
         f"Walked {NUMBER} m in 5 s, and stands {NUMBER} m high",
         lambda walked_m, height_m: walked_m > 0.7 and height_m > 0.1,
