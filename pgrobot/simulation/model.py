@@ -31,7 +31,7 @@ class RobotModel:
 
     @classmethod
     def load(cls, robot: str | Path) -> Self:
-        """By a bundled name, a folder or a spec's path. Raises UserError for a fault in either file."""
+        """By a bundled name, a folder or a spec's path. Raises UserError for a faulty file."""
         path = find_spec(robot)
         model = cls(read_toml(path, RobotSpec), path)
         model.robot  # noqa: B018  (faults in the model should show now)
