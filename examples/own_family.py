@@ -24,8 +24,8 @@ class SineTrot(CycleFamily):
         """The period and the gains come from the base class."""
         leg_m = self.robot.leg_length_m
         return super().parameters() | {
-            "swing_m": Parameter.tidied(0.08 * leg_m, 0, 0.4 * leg_m),
-            "height_m": Parameter.tidied(0.15 * leg_m, 0.05 * leg_m, 0.3 * leg_m),
+            "swing_m": Parameter.tidied(0.15 * leg_m, 0, 0.4 * leg_m),
+            "height_m": Parameter.tidied(0.22 * leg_m, 0.05 * leg_m, 0.3 * leg_m),
         }
 
     def foot_offsets_m(self, values, phases):

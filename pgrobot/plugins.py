@@ -1,12 +1,10 @@
 """A user's own costs, gait families and learners, from one Python file that a config names."""
 
-import sys
 from functools import cache
-from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pgrobot.errors import UserError
+from pgrobot.files import import_file
 from pgrobot.trust import trusted
 
 Base = TypeVar("Base")
@@ -40,12 +38,4 @@ def added(base: type[Base]) -> dict[str, type[Base]]:
 
 @cache
 def _names_in(path: Path, changed_ns: int) -> dict[str, Any]:
-    spec = spec_from_file_location(MODULE_NAME, path)
-    if spec is None or spec.loader is None:
-        raise UserError(f"The plug-in {path} must be a Python file, ending in .py.")
-    module = sys.modules[MODULE_NAME] = module_from_spec(spec)
-    try:
-        spec.loader.exec_module(module)
-    except Exception as error:
-        raise UserError(f"The plug-in {path} failed: {type(error).__name__}: {error}") from error
-    return vars(module)
+    return import_file(path, MODULE_NAME)

@@ -10,14 +10,15 @@ def register(commands: Commands) -> None:
     """Add `trust` to the command line."""
     parser = add_command(commands, "trust", _run, "let runs use the code that a config names")
     parser.add_argument(
-        "config", type=Path, metavar="CONFIG", help="a TOML file that you have read"
+        "config", type=Path, metavar="CONFIG", help="a config or plug-in that you have read"
     )
 
 
 def _run(options: argparse.Namespace) -> Answer:
-    from pgrobot.files import read_table
+    from pgrobot.errors import UserError
     from pgrobot.trust import trust
 
-    read_table(options.config.expanduser())
+    if not options.config.expanduser().is_file():
+        raise UserError(f"{options.config} is not a file.")
     path = trust(options.config)
-    return Answer({"trusted": str(path)}, f"Runs may now use the code that {path} names.")
+    return Answer({"trusted": str(path)}, f"Runs may now use the code in or named by {path}.")
