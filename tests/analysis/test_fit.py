@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, answer, refusal, snapshot
+from helpers import QUICK_CONFIG, ROOT, answer, refusal, snapshot
 from odd_runs import edit
 
 from pgrobot.analysis.fit import job, solve
 from pgrobot.analysis.fit.dataset import dataset_of
+from pgrobot.analysis.fit.folder import write_folder
 from pgrobot.analysis.fit.gap import gap_of
 from pgrobot.analysis.fit.recording import signals
 from pgrobot.analysis.report.gap import findings
@@ -218,3 +219,13 @@ def test_nothing_is_written_over(own_run):
         with pytest.raises(UserError, match="another --out"):
             job.fit(own_run, out)
     assert snapshot(own_run) == before
+
+
+def test_the_new_config_keeps_the_runs_own_gait_family():
+    plugin = shutil.copy(ROOT / "examples" / "own_family.py", "mine.py")
+    Path("mine.toml").write_text(f'family = "sine-trot"\nplugin = "{plugin}"\n{QUICK_CONFIG}')
+    answer("tune", "mine.toml", "--trials", 40, "--out", "run")
+    with Run("run") as run:
+        write_folder(Path("fitted"), run, run.robot_model, {}, "{}")
+    config, _ = load_config("fitted/tune.toml")
+    assert (config.family, config.plugin) == ("sine-trot", str(Path(plugin).resolve()))

@@ -65,8 +65,9 @@ def test_the_report_shows_battery_heat_and_drift_in_the_order_walked(robot_run):
     with Run(robot_run) as run:
         study = Study(run, "run")
         battery, heat, drift = (axes.lines[0].get_ydata() for axes in robot_condition(study).axes)
+        first_m_s = np.mean([trial.result.speed_m_s for trial in run.trials(0)])
     assert (np.diff(battery) <= 0).all() and battery[-1] < 90 and heat[-1] > heat[0]
-    assert len(drift) > 2 and drift[0] == pytest.approx(study.summary.start_speed_m_s, abs=1e-4)
+    assert len(drift) > 2 and drift[0] == pytest.approx(first_m_s)
     assert study.best.speed_m_s == pytest.approx(study.summary.best_speed_m_s, abs=1e-4)
 
 

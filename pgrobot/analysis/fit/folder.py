@@ -13,10 +13,13 @@ from pgrobot.analysis.fit.unknowns import CENTRE
 from pgrobot.bringup.importer.settings import tune_toml
 from pgrobot.errors import UserError
 from pgrobot.files import writing
+from pgrobot.gait.families import DEFAULT_FAMILY
+from pgrobot.gait.feedback import is_learned
 from pgrobot.gait.limits import GaitLimits
 from pgrobot.robot.spec import SPEC_FILE
 from pgrobot.simulation.bundle import bundle, unbundle
 from pgrobot.simulation.model import RobotModel, write_geometry
+from pgrobot.trust import trusted
 from pgrobot.tuning.config.plan import aimed_speed_m_s
 from pgrobot.tuning.runlog.reader import Run
 from pgrobot.tuning.runlog.records import ROBOT_FOLDER
@@ -83,13 +86,17 @@ def _with_fitted(text: str, robot_model: RobotModel, values: Mapping[str, Fitted
 
 
 def _config(run: Run, robot_model: RobotModel) -> str:
-    """The run's own aim, bounds and meter, starting from the best gait that the robot walked."""
+    """The run's own family, aim, bounds and meter, starting from the robot's best gait."""
     plan, summary = run.plan, run.summary()
     starts = summary.parameters if summary else plan.start
     document = tomlkit.parse(tune_toml(robot_model.robot, {}))
+    if plan.family_name != DEFAULT_FAMILY:
+        document["family"] = plan.family_name
+    if plan.plugin is not None:  # tuning this config runs the file, so it must be trusted already
+        document["plugin"] = str(trusted(plan.plugin))
     table = tomlkit.table()
     for name, parameter in plan.parameters.items():
-        if "." not in name:  # a learned weight is no key of a config
+        if not is_learned(name):  # a learned weight is no key of a config
             start = min(max(round(starts[name], 5), parameter.low), parameter.high)
             table[name] = bounded = tomlkit.inline_table()
             bounded.update(start=start, low=parameter.low, high=parameter.high)

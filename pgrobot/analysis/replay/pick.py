@@ -74,7 +74,7 @@ def trace_of(run: Run, trial: Trial) -> Trace:
     """The stored trace, or else that of the trial simulated again."""
     if (stored := run.trace(trial.request.id)) is not None:
         return stored
-    if trial.request.world is None:
+    if not run.plan.venue.is_repeatable:
         raise UserError(
             f"Trial {trial.request.id} left no trace ({trial.result.reason or 'no reason given'}). "
             "Choose another: `pgrobot trials` lists them."

@@ -115,7 +115,7 @@ class Study:
         for key, name in names.items():
             trial = find(self.run, key)
             if trial is not None and (
-                trial.request.world is not None or self.run.trace(trial.request.id) is not None
+                self.plan.venue.is_repeatable or self.run.trace(trial.request.id) is not None
             ):
                 trace = trace_of(self.run, trial)
                 if len(trace.time_s) > 2:
