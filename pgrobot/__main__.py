@@ -1,3 +1,5 @@
+"""`python -m pgrobot`."""
+
 from pgrobot.cli import main
 
 raise SystemExit(main())

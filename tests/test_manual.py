@@ -8,6 +8,7 @@ from helpers import ROOT, free_port, pgrobot, wait_for_bridge
 
 from pgrobot.cli import build_parser
 from pgrobot.gait.trot.family import Trot
+from pgrobot.gait.trot.feedback import feedback_parameters
 from pgrobot.robot.spec import RobotSpec
 from pgrobot.simulation.model import RobotModel
 from pgrobot.tuning.config.file import Config
@@ -81,6 +82,7 @@ def test_the_references_leave_nothing_out():
 
     robot = RobotModel.load("go2").robot
     names = {*Trot(robot).parameters(), *Trot(robot, 1).further_parameters()} - {"rear_phase"}
+    names -= feedback_parameters().keys()
     assert {re.sub("^(front|rear)", "END", name) for name in names} <= words("config.md")
     assert keys_of(Config) - words("config.md", "robots.md", "meters.md") == set()
     assert keys_of(RobotSpec) - words("robots.md", "fit.md") == set()

@@ -13,7 +13,7 @@ from pgrobot.robot.geometry import GRAVITY_M_S2, Robot
 
 DEFAULT_FROUDE_SPEED = 0.6  # body speed over √(gL): a brisk trot
 RANGE_TOLERANCE_RAD = 1e-5  # gait files are rounded
-ON_THE_SPOT_M = 1e-3  # in a cycle
+ON_THE_SPOT_SHARE = 0.03  # of the leg, in a cycle
 BEARINGS = np.exp(2j * np.pi * np.arange(16) / 16)
 
 
@@ -58,7 +58,10 @@ class GaitLimits:
 
     def walks_backward(self, gait: Gait) -> bool:
         """Whether the gait carries the robot tail first."""
-        return bool(self._travel_m(gait.cycle_rad[None]).real[0] < -ON_THE_SPOT_M)
+        return bool(
+            self._travel_m(gait.cycle_rad[None]).real[0]
+            > ON_THE_SPOT_SHARE * self._robot.leg_length_m
+        )
 
     def shortest_periods_s(
         self, cycles_rad: Floats, lifts_rad: Floats, feedbacks: Sequence[Feedback | None]

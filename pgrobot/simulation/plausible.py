@@ -6,7 +6,7 @@ from pgrobot.robot.spec import Deviation, Legs
 from pgrobot.simulation.model import TRUNK, RobotModel
 from pgrobot.trial.records import World, draw_worlds
 
-FITTED_DOUBT = 0.6  # of the usual, for a model that was fitted to the robot
+FITTED_SPREAD = 0.6  # of the usual, for a model that was fitted to the robot
 
 
 def plausible_robots(
@@ -14,12 +14,12 @@ def plausible_robots(
 ) -> tuple[list[World], list[Deviation]]:
     """Real robots are mostly heavier, weaker, slacker and later than their models."""
     robot, spec = robot_model.robot, robot_model.spec
-    base, doubt = spec.fitted or Deviation(), FITTED_DOUBT if spec.fitted else 1.0
+    base, spread = spec.fitted or Deviation(), FITTED_SPREAD if spec.fitted else 1.0
 
     def spanning(low: float, high: float) -> list[float]:
         """A Latin hypercube's column, drawn in towards no change."""
         shares = (rng.permutation(count) + rng.random(count)) / count
-        return list((doubt * (low + (high - low) * shares)).tolist())
+        return list((spread * (low + (high - low) * shares)).tolist())
 
     grips, delays = spanning(-0.25, 0.15), spanning(0, 1)
     worlds = [

@@ -47,7 +47,15 @@ def atlas_from(source: Run, plan: Plan, robot: Robot) -> Atlas:
     """The atlas for a plan, from the model of `source` under `robot`'s limits. It is cached."""
     asked = plan.model_dump_json(include={"parameters", "objective", "confirm_course", "ramp_s"})
     earlier = _earlier_trials(source, plan)
-    facts = [version("pgrobot"), engine(), asked, repr(robot.spec), source.origin, earlier]
+    facts = [
+        version("pgrobot"),
+        engine(),
+        asked,
+        repr(robot.spec),
+        _code_of(plan),
+        source.origin,
+        earlier,
+    ]
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     path = home / "pgrobot" / f"atlas-{digest(repr(facts).encode())[:32]}.json"
     with suppress(UserError):
@@ -58,6 +66,11 @@ def atlas_from(source: Run, plan: Plan, robot: Robot) -> Atlas:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_whole(path, atlas.model_dump_json())
     return atlas
+
+
+def _code_of(plan: Plan) -> tuple[str, str]:
+    """The family, and the hash of any plug-in."""
+    return plan.family_name, digest(Path(plan.plugin).read_bytes()) if plan.plugin else ""
 
 
 def _earlier_trials(source: Run, plan: Plan) -> dict[tuple[float, ...], float]:
