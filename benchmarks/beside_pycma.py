@@ -60,7 +60,7 @@ def holds(referee: Path, gait: Path) -> bool:
 
 def pycma_s(referee: Path, model_path: Path, seed: int, folder: Path) -> float:
     """The seconds until pycma's mean passes the referee, or infinity if it never does."""
-    plan, files = prepare(RunOptions("go2"))
+    plan, files = prepare(RunOptions("go2-burst"))
     model = on_makers_model(unbundle(files, folder), model_path, folder)
     compiler, rng = plan.family(model.robot), np.random.default_rng(seed)
     start, low, high = columns(plan.parameters)
@@ -106,7 +106,7 @@ def main() -> None:
     for seed in options.seeds:
         with TemporaryDirectory() as scratch:
             run = Path(scratch, "run")
-            tuned = tune("go2", seed, run, "--trials", options.trials)
+            tuned = tune("go2-burst", seed, run, "--trials", options.trials)
             ours.append(tuned["wall_s"] if holds(options.referee, run / "best.json") else np.inf)
             theirs.append(pycma_s(options.referee, options.model, seed, Path(scratch)))
         print(f"seed {seed}: pgrobot {ours[-1]:.1f} s, pycma {theirs[-1]:.1f} s", flush=True)

@@ -52,7 +52,7 @@ def run_unaided(seed: int) -> bool:
         channel, began_s = stack.enter_context(Channel(address, None)), time.monotonic()
         channel.arm()
         tuning = start(
-            stack, *COMMAND, "tune", "servodog", "--bridge", address, "--out", folder / "run",
+            stack, *COMMAND, "tune", "servodog-trot", "--bridge", address, "--out", folder / "run",
             "--trials", TRIALS, "--seed", seed, stdout=said, stderr=said,
         )  # fmt: skip
         while tuning.poll() is None and time.monotonic() - began_s < LONGEST_RUN_S:

@@ -85,7 +85,7 @@ def cluster(folder: Path) -> None:
     """Print the time of one run on this computer, and on two Dask workers."""
 
     def timed(prefix: list[str], name: str, *options: str) -> tuple[float, bytes]:
-        words = ["tune", "go2", "--trials", "4000", "--out", str(folder / name), *options]
+        words = ["tune", "go2-burst", "--trials", "4000", "--out", str(folder / name), *options]
         began_s = time.perf_counter()
         subprocess.run([*prefix, *COMMAND, *words], check=True, capture_output=True)
         return time.perf_counter() - began_s, (folder / name / "best.json").read_bytes()
@@ -105,7 +105,12 @@ def mujoco(folder: Path) -> None:
     path = os.pathsep.join([str(folder), *sys.path])
     began_s = time.perf_counter()
     done = pgrobot(
-        "tune", "go2", "--out", folder / "run", "--json", env=os.environ | {"PYTHONPATH": path}
+        "tune",
+        "go2-burst",
+        "--out",
+        folder / "run",
+        "--json",
+        env=os.environ | {"PYTHONPATH": path},
     )
     cores_s = (time.perf_counter() - began_s) * len(os.sched_getaffinity(0))
     share = sum(map(float, (folder / "stepped").read_text().split())) / cores_s

@@ -91,7 +91,7 @@ def main() -> None:
     """Run the benchmark, and print its results."""
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("referee", type=Path)
-    parser.add_argument("--config", default="go2")
+    parser.add_argument("--config", default="go2-burst")
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
     parser.add_argument("--model", type=Path)
     parser.add_argument("--keep", type=Path, help="a folder for the runs")

@@ -82,7 +82,7 @@ def rows() -> Iterator[tuple[str, list[str]]]:
         yield command("status ADDR", ADDR=address)
         for trials in (4, 24):
             yield command(
-                f"tune servodog --bridge ADDR --trials {trials} --out r{trials}", ADDR=address
+                f"tune servodog-trot --bridge ADDR --trials {trials} --out r{trials}", ADDR=address
             )
         yield command("stop ADDR", ADDR=address)
     yield command("fit r24")

@@ -49,7 +49,7 @@ if __name__ == "__main__":
             try:
                 print(bridge.stderr.readline(), end="")  # "Listening on ..."
                 subprocess.run([*pgrobot, "arm", address], check=True)
-                tune = ["tune", "servodog", "--trials=2", "--out", f"{folder}/run"]
+                tune = ["tune", "servodog-trot", "--trials=2", "--out", f"{folder}/run"]
                 subprocess.run([*pgrobot, *tune, "--bridge", address], check=True)
             finally:
                 bridge.terminate()

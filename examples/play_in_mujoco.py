@@ -11,7 +11,7 @@ MODEL = Path(__file__).resolve().parents[1] / "sim/servodog/servodog.xml"
 PEAK_TORQUE_NM, STEPS_PER_TICK, WALK_S = 1.9, 10, 5.0
 
 with TemporaryDirectory() as folder:  # or load a best.json that you already have
-    pgrobot.tune("servodog", trials=150, out=Path(folder, "run"), quiet=True)
+    pgrobot.tune("servodog-trot", trials=150, out=Path(folder, "run"), quiet=True)
     player = pgrobot.GaitPlayer.load(Path(folder, "run", "best.json"))
 gait = player.gait
 

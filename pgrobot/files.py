@@ -174,7 +174,12 @@ def read_toml(path: Path, model: type[Model]) -> Model:
 
 def read_json(path: Path, model: type[Model]) -> Model:
     """A JSON file as a `model`. Raises `UserError`, naming the file and the key."""
-    return validate(model, _parse(path, "JSON", json.loads), path)
+    return validate(model, read_json_values(path), path)
+
+
+def read_json_values(path: Path) -> Any:
+    """What a JSON file holds, unchecked. Raises `UserError` if it is no JSON."""
+    return _parse(path, "JSON", json.loads)
 
 
 def import_file(path: Path, module_name: str) -> dict[str, Any]:

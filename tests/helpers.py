@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from pgrobot.bridge.channel import Channel
+from pgrobot.gait.drive.family import Drive
 from pgrobot.gait.trot.family import Trot
 
 ROOT = Path(__file__).parents[1]
@@ -96,3 +97,9 @@ def gait_of(robot, ramp_s=0.6, within_limits=False, **changes):
     loaded = model_of(robot).robot
     start = Trot(loaded).start()
     return Trot(loaded, ramp_s, within_limits).compile([start | changes])[0]
+
+
+def drive_gait_of(robot, **changes):
+    """The drivable gait's start on a bundled robot."""
+    family = Drive(model_of(robot).robot)
+    return family.compile([family.start() | changes])[0]

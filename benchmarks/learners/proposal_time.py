@@ -19,7 +19,9 @@ ROUNDS = 40
 
 def main() -> None:
     """Run the benchmark, and print its results."""
-    plan, _ = prepare(RunOptions("go2", overrides={"learner": "critic", "within_limits": True}))
+    plan, _ = prepare(
+        RunOptions("go2-burst", overrides={"learner": "critic", "within_limits": True})
+    )
     robot, rng = RobotModel.load("go2").robot, np.random.default_rng(0)
     start, low, high = columns(plan.parameters)
 

@@ -1,6 +1,6 @@
 """Races learners and peers on robots, and keeps each one's runs in a file of its own.
 
-    python benchmarks/learners/race.py RESULTS --configs go2 aibo DIR/tune.toml [--entrants NAME...]
+    python benchmarks/learners/race.py RESULTS --configs go2-burst aibo DIR/tune.toml [--entrants NAME...]
 
 A file that exists is not run again, so delete RESULTS after a change to a robot or to the gait.
 The peers need the `bench` extra. `curves.py` draws the results.
@@ -54,7 +54,7 @@ def main() -> None:
     """Run the benchmark, and print its results."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path)
-    parser.add_argument("--configs", nargs="+", default=["go2", "aibo", "servodog"])
+    parser.add_argument("--configs", nargs="+", default=["go2-burst", "aibo", "servodog-trot"])
     parser.add_argument("--entrants", nargs="+", choices=ENTRANTS, default=ENTRANTS)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--first-seed", type=int, default=0, help="to add seeds to earlier ones")

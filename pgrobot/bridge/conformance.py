@@ -18,7 +18,7 @@ from pgrobot.bridge.channel import PATIENCE_S, LinkLost
 from pgrobot.bridge.client import Client, to_trace
 from pgrobot.bridge.protocol import FRESH_S, MAX_REQUEST_BYTES, Description, ErrorCode, Reply
 from pgrobot.errors import UserError
-from pgrobot.gait.compiled import Gait
+from pgrobot.gait.compiled import CycleGait
 
 STOP_WITHIN_S = 0.5
 TRIAL_WITHIN_S = 15.0
@@ -82,7 +82,7 @@ def standing_gait(bridge: Description) -> dict[str, Any]:
         "damping_nm_s_rad": [bridge.damping_nm_s_rad] * joints,
         "cycle_rad": [stand] * 2, "lift_rad": still, "turn_rad": still,
     }  # fmt: skip
-    return Gait.model_validate(gait).model_dump()
+    return CycleGait.model_validate(gait).model_dump()
 
 
 class _Checks:

@@ -17,7 +17,7 @@ from pgrobot.bridge.store import Store
 from pgrobot.bridge.traversal import fingerprint
 from pgrobot.errors import UserError
 from pgrobot.files import describe
-from pgrobot.gait.compiled import Gait
+from pgrobot.gait.compiled import CycleGait
 
 OVERRUN_S = 0.2  # a control loop that stalls this long has lost its robot
 LOG_EVERY_S = 1.0
@@ -252,7 +252,7 @@ def _describe(driver: Driver, name: str, machine: Machine) -> Description:
         endless_runway=driver.endless_runway,
         attended=not driver.simulated if driver.attended is None else driver.attended,
         steers=driver.steers,
-        gait_format=Gait.model_fields["format"].default,
+        gait_format=CycleGait.model_fields["format"].default,
         joint_names=spec.joint_names,
         stand_rad=tuple(spec.stand_rad.tolist()),
         tick_s=spec.control.tick_s,

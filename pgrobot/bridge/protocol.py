@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, TypeAdapter
 
 from pgrobot.files import Record
-from pgrobot.gait.compiled import Gait
+from pgrobot.gait.compiled import CycleGait
 
 MAX_REQUEST_BYTES = 1_000_000
 FRESH_S = 0.25
@@ -115,7 +115,7 @@ class Walk(_Owned):
 
     type: Literal["walk"]
     trial_id: TrialId
-    gait: Gait
+    gait: CycleGait
     run_up_s: NonNegativeFloat
     duration_s: PositiveFloat
     attended: bool = False

@@ -7,7 +7,7 @@ import numpy as np
 from pgrobot.bridge.link.address import endpoint
 from pgrobot.bridge.protocol import Description
 from pgrobot.errors import UserError
-from pgrobot.gait.compiled import Gait
+from pgrobot.gait.compiled import CycleGait
 from pgrobot.gait.limits import halt_s
 from pgrobot.robot.geometry import Robot
 from pgrobot.robot.spec import Limits, RobotSpec
@@ -19,7 +19,7 @@ def check_suits(
     bridge: Description, address: str, spec: RobotSpec, hardware: Hardware, objective: Objective
 ) -> None:
     """Raise `UserError` unless the bridge has the config's robot, and senses enough."""
-    ours = Gait.model_fields["format"].default
+    ours = CycleGait.model_fields["format"].default
     if bridge.gait_format != ours:
         raise UserError(
             f"{address} plays gait format {bridge.gait_format}, and this is format {ours}. "

@@ -9,22 +9,19 @@ from numpy.typing import ArrayLike, NDArray
 from pgrobot.arrays import Flags, Floats, Indices
 from pgrobot.envs.options import WalkOptions
 from pgrobot.errors import UserError
+from pgrobot.gait.angles import heading_of
 from pgrobot.gait.compiled import Gait
 from pgrobot.gait.cycle import PHASES
+from pgrobot.gait.cycle_player import BatchPlayer
 from pgrobot.gait.feedback import NAMES
-from pgrobot.gait.player import BatchPlayer, heading_of
 from pgrobot.gait.policy import ACTIONS, MAX_FEATURE, features_of
 from pgrobot.gait.trot.family import Trot
 from pgrobot.robot.geometry import Robot
 from pgrobot.simulation.batch import RobotBatch, silence_warnings
 from pgrobot.simulation.model import RobotModel
-from pgrobot.simulation.walk import (
-    SETTLE_S,
-    SHOVE_EVERY_S,
-    YAW_DRIFT_RAD_S,
-    imu_reading,
-    shove_shape,
-)
+from pgrobot.simulation.sensors import YAW_DRIFT_RAD_S, imu_reading
+from pgrobot.simulation.trials import SHOVE_EVERY_S, shove_shape
+from pgrobot.simulation.walk import SETTLE_S
 from pgrobot.trial.records import draw_worlds
 
 IMU_FEATURES = slice(1, 7)

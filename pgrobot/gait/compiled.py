@@ -1,6 +1,7 @@
 """The compiled gait, which is also the gait file."""
 
 import json
+from abc import abstractmethod
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -9,7 +10,7 @@ from pydantic import Field, model_validator
 
 from pgrobot.arrays import Floats, Matrix, Vector
 from pgrobot.errors import UserError
-from pgrobot.files import Record, read_json, write_whole
+from pgrobot.files import Record, read_json_values, validate, write_whole
 from pgrobot.gait.policy import ACTIONS, Feedback
 from pgrobot.robot.spec import RobotSpec, divides
 
@@ -32,34 +33,25 @@ class Confirmation(Record):
 
 
 class Gait(Record):
-    """All that a player needs. Tables have a row for each phase and a column for each joint."""
+    """What every gait file holds. `load` gives a `CycleGait` or a `drive.file.DriveGait`."""
 
-    format: Literal[1] = 1
+    format: int
     robot: str
-    parameters: dict[str, float]  # what the tables were compiled from
+    parameters: dict[str, float]  # what it was compiled from
     confirmed: Confirmation | None = None
     joint_names: tuple[str, ...] = Field(min_length=1, max_length=32)
     tick_s: float = Field(ge=0.001, le=0.1)
     feedback_s: float = Field(ge=0.001, le=0.2)
     period_s: float = Field(ge=0.02, le=60)
     ramp_s: float = Field(ge=0.1, le=60)
-    heading_gain_per_s: float = Field(ge=0, le=100)
-    turn_damping: float = Field(ge=0, le=10)
-    max_turn_rad_s: float = Field(ge=0, le=20)  # the most that heading hold asks of the legs
     # The turn that it was tuned for, and walks until steered. Zero is left out of the file,
     # since a bridge refuses a key that it does not know.
     turn_rad_s: float = Field(0.0, ge=-20, le=20, exclude_if=lambda rate: rate == 0)
-    peak_joint_speed_rad_s: float  # of the cycle, for people to read
     stand_rad: Vector
     lower_rad: Vector
     upper_rad: Vector
-    max_joint_speed_rad_s: Vector | None  # the player holds its targets to this
     stiffness_nm_rad: Vector
     damping_nm_s_rad: Vector
-    cycle_rad: Matrix  # the angles at full stride
-    lift_rad: Matrix  # offsets from the stand that step on the spot
-    turn_rad: Matrix  # offsets that turn left at 1 rad/s
-    feedback: Feedback | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -70,44 +62,43 @@ class Gait(Record):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        joints, rows = len(self.joint_names), len(self.cycle_rad)
+        joints = len(self.joint_names)
         if len(set(self.joint_names)) != joints:
             raise ValueError("joint_names holds a name twice")
-        if not 2 <= rows <= MAX_TABLE_ROWS:
-            raise ValueError(f"cycle_rad needs 2 to {MAX_TABLE_ROWS} rows")
         for key, value in self:
             if isinstance(value, np.ndarray):
-                shape = (
-                    (rows, joints) if key in ("cycle_rad", "lift_rad", "turn_rad") else (joints,)
-                )
-                if value.shape != shape:
+                if value.shape != (shape := self._shape_of(key)):
                     raise ValueError(f"{key} has the shape {value.shape}, but needs {shape}")
                 if not key.endswith("_rad") or key.startswith(("stiffness", "damping")):
                     if (value <= 0).any():
                         raise ValueError(f"{key} must be positive")
                 elif np.abs(value).max() > 4 * np.pi:
                     raise ValueError(f"{key} is in radians, but holds {np.abs(value).max():g}")
-        needed = (len(ACTIONS) - 1, rows, joints)
-        if self.feedback and self.feedback.offsets_rad.shape != needed:
-            raise ValueError(f"feedback.offsets_rad needs the shape {needed}")
         if ((self.stand_rad < self.lower_rad) | (self.stand_rad > self.upper_rad)).any():
             raise ValueError("stand_rad lies outside lower_rad and upper_rad")
         if not divides(self.tick_s, self.feedback_s):
             raise ValueError("feedback_s must be a whole multiple of tick_s")
         return self
 
-    @classmethod
-    def load(cls, path: str | Path) -> Self:
-        """Read a gait file, or the best gait of a run folder."""
+    def _shape_of(self, key: str) -> tuple[int, ...]:
+        return (len(self.joint_names),)
+
+    @staticmethod
+    def load(path: str | Path) -> "Gait":
+        """Read a gait file, or a run folder's best gait. Raises UserError if it is not valid."""
+        from pgrobot.gait.drive.file import DriveGait  # which builds on this module
+
         path = Path(path).expanduser()
-        return read_json(path / BEST_FILE if path.is_dir() else path, cls)
+        path = path / BEST_FILE if path.is_dir() else path
+        values = read_json_values(path)
+        drivable = isinstance(values, dict) and "family" in values
+        kind: type[Gait] = DriveGait if drivable else CycleGait
+        return validate(kind, values, path)
 
     @property
+    @abstractmethod
     def steering_range_rad_s(self) -> tuple[float, float]:
-        """The lowest and highest rate that it may be steered at. They span zero and its own."""
-        confirmed_rad_s = self.confirmed.steer_rad_s if self.confirmed else None
-        most_rad_s = self.max_turn_rad_s if confirmed_rad_s is None else confirmed_rad_s
-        return min(-most_rad_s, self.turn_rad_s), max(most_rad_s, self.turn_rad_s)
+        """The lowest and highest rate that it may be steered at."""
 
     def check_fits(self, spec: RobotSpec) -> None:
         """Raise UserError unless the gait is for this robot and its joints."""
@@ -121,6 +112,41 @@ class Gait(Record):
         """Write one key a line, so that the figures at the top are easy to read."""
         lines = [f'"{key}": {json.dumps(value)}' for key, value in self.model_dump().items()]
         write_whole(path, "{\n  " + ",\n  ".join(lines) + "\n}\n")
+
+
+class CycleGait(Gait):
+    """A gait at one speed. Its tables have a row for each phase and a column for each joint."""
+
+    format: Literal[1] = 1
+    heading_gain_per_s: float = Field(ge=0, le=100)
+    turn_damping: float = Field(ge=0, le=10)
+    max_turn_rad_s: float = Field(ge=0, le=20)  # the most that heading hold asks of the legs
+    peak_joint_speed_rad_s: float  # of the cycle, for people to read
+    max_joint_speed_rad_s: Vector | None  # the player holds its targets to this
+    cycle_rad: Matrix  # the angles at full stride
+    lift_rad: Matrix  # offsets from the stand that step on the spot
+    turn_rad: Matrix  # offsets that turn left at 1 rad/s
+    feedback: Feedback | None = None
+
+    @model_validator(mode="after")
+    def _tables_fit(self) -> Self:
+        if not 2 <= len(self.cycle_rad) <= MAX_TABLE_ROWS:
+            raise ValueError(f"cycle_rad needs 2 to {MAX_TABLE_ROWS} rows")
+        needed = (len(ACTIONS) - 1, len(self.cycle_rad), len(self.joint_names))
+        if self.feedback and self.feedback.offsets_rad.shape != needed:
+            raise ValueError(f"feedback.offsets_rad needs the shape {needed}")
+        return self
+
+    def _shape_of(self, key: str) -> tuple[int, ...]:
+        rows = (len(self.cycle_rad),) if key in ("cycle_rad", "lift_rad", "turn_rad") else ()
+        return (*rows, len(self.joint_names))
+
+    @property
+    def steering_range_rad_s(self) -> tuple[float, float]:
+        """The lowest and highest rate that it may be steered at. They span zero and its own."""
+        confirmed_rad_s = self.confirmed.steer_rad_s if self.confirmed else None
+        most_rad_s = self.max_turn_rad_s if confirmed_rad_s is None else confirmed_rad_s
+        return min(-most_rad_s, self.turn_rad_s), max(most_rad_s, self.turn_rad_s)
 
 
 def peak_joint_speeds(cycle_rad: Floats, period_s: float | Floats) -> Floats:

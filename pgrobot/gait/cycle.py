@@ -9,11 +9,11 @@ from typing_extensions import override
 
 from pgrobot.arrays import Floats
 from pgrobot.errors import UserError
-from pgrobot.gait.compiled import Gait, peak_joint_speeds
+from pgrobot.gait.compiled import CycleGait, peak_joint_speeds
 from pgrobot.gait.family import Family
 from pgrobot.gait.feedback import is_learned
 from pgrobot.gait.limits import GaitLimits
-from pgrobot.gait.parameters import Parameter, tidy
+from pgrobot.gait.parameters import Parameter, impossible_bounds, tidy
 from pgrobot.gait.policy import Feedback
 from pgrobot.robot.geometry import Robot
 from pgrobot.robot.inverse import LegSolver
@@ -74,7 +74,7 @@ class CycleFamily(Family):
         """
 
     @override
-    def compile(self, parameters: Sequence[Mapping[str, float]]) -> list[Gait]:
+    def compile(self, parameters: Sequence[Mapping[str, float]]) -> list[CycleGait]:
         """A gait too quick for the motors or limits keeps its paths and gets a longer period."""
         keys = [key for key in parameters[0] if not is_learned(key)]
         values = {key: np.array([[each[key]] for each in parameters]) for key in keys}
@@ -99,11 +99,8 @@ class CycleFamily(Family):
         if name == "stiffness_nm_rad" and self._limits:
             parameter = parameter.capped(self._limits.stiffness_nm_rad)
         least, most = self._possible_range(name)
-        if parameter.low < least or parameter.high > most:  # most often a slip of units
-            raise UserError(
-                f"parameters.{name}: the bounds [{parameter.low:g}, {parameter.high:g}] must lie "
-                f"within [{least:.3g}, {most:.3g}] on this robot. Units are SI."
-            )
+        if parameter.low < least or parameter.high > most:
+            raise impossible_bounds(name, parameter, least, most)
         return parameter
 
     @override
@@ -195,7 +192,7 @@ class CycleFamily(Family):
         lift: Floats,
         turn: Floats,
         feedback: Feedback | None,
-    ) -> Gait:
+    ) -> CycleGait:
         robot, spec = self.robot, self.robot.spec
 
         def gain(key: str) -> Floats:
@@ -205,7 +202,7 @@ class CycleFamily(Family):
             )
 
         period_s = parameters["period_s"]
-        return Gait.model_construct(
+        return CycleGait.model_construct(
             robot=spec.name,
             parameters=parameters,
             joint_names=spec.joint_names,

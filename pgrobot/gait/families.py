@@ -3,11 +3,12 @@
 from pgrobot import plugins
 from pgrobot.errors import UserError, suggest
 from pgrobot.files import Record
+from pgrobot.gait.drive.family import Drive
 from pgrobot.gait.family import Family
 from pgrobot.gait.trot.family import Trot
 from pgrobot.robot.geometry import Robot
 
-FAMILIES: dict[str, type[Family]] = {family.name: family for family in [Trot]}
+FAMILIES: dict[str, type[Family]] = {Trot.name: Trot, Drive.name: Drive}
 DEFAULT_FAMILY = Trot.name
 
 

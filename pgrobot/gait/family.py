@@ -26,6 +26,7 @@ class Family(ABC):
     """
 
     name: ClassVar[str]  # as in a config's `family`
+    takes_commands: ClassVar[bool] = False  # whether its gaits can be driven
     takes_policy: ClassVar[bool] = False  # whether a learned feedback policy can be added
     # Parameters that `compile` may raise, so that a result can lie beyond their upper bounds.
     stretched: ClassVar[tuple[str, ...]] = ()
@@ -59,6 +60,10 @@ class Family(ABC):
     def start(self) -> dict[str, float]:
         """The values with which a run starts by default."""
         return {name: parameter.start for name, parameter in self.parameters().items()}
+
+    def slowed(self, parameters: Mapping[str, float], share: float) -> dict[str, float]:
+        """The same gait, allowed only this share of its top speeds, if it takes commands."""
+        return dict(parameters)
 
     def other_starts(self) -> list[dict[str, float]]:
         """Changes to `start` that are worth a try on a robot that it does not move well."""

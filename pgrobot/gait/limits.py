@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pgrobot.arrays import Floats
-from pgrobot.gait.compiled import Gait, peak_joint_speeds
+from pgrobot.gait.compiled import CycleGait, Gait, peak_joint_speeds
+from pgrobot.gait.drive.file import AIMED_SHARE, DriveGait
 from pgrobot.gait.policy import PACE_SHARE, Feedback
 from pgrobot.robot.geometry import GRAVITY_M_S2, Robot
 
 DEFAULT_FROUDE_SPEED = 0.6  # body speed over √(gL): a brisk trot
 RANGE_TOLERANCE_RAD = 1e-5  # gait files are rounded
 ON_THE_SPOT_SHARE = 0.03  # of the leg, in a cycle
+AnyGait = TypeVar("AnyGait", bound=Gait)
 BEARINGS = np.exp(2j * np.pi * np.arange(16) / 16)
 
 
@@ -44,6 +47,9 @@ class GaitLimits:
 
     def commanded_speed_m_s(self, gait: Gait) -> float:
         """How fast the body would go if no foot slipped, and feedback hurried it all it can."""
+        if not isinstance(gait, CycleGait):
+            assert isinstance(gait, DriveGait)
+            return self.narrowed(gait).envelope.fastest_m_s
         on_the_spot = gait.stand_rad + gait.lift_rad
         turning = on_the_spot + gait.max_turn_rad_s * gait.turn_rad
         tables = np.array([gait.cycle_rad, on_the_spot, turning])
@@ -52,13 +58,38 @@ class GaitLimits:
             travel_m = max(travel_m, self._hurried_m(gait.cycle_rad, gait.feedback))
         return float(travel_m * _quickest_pace(gait.feedback) / gait.period_s)
 
+    def narrowed(self, gait: AnyGait) -> AnyGait:
+        """The gait to play: a drivable one held to the limits, or any other as it is."""
+        if not isinstance(gait, DriveGait):
+            return gait
+        geometry, stand_rad = self._robot.geometry, gait.stand_rad
+        changes = {
+            "envelope": gait.envelope.narrowed(round(AIMED_SHARE * self.body_speed_m_s, 4)),
+            "gentle_speed_m_s": min(gait.gentle_speed_m_s, self.body_speed_m_s),
+            "lower_rad": np.maximum(
+                gait.lower_rad, np.minimum(geometry.lower_rad.ravel(), stand_rad)
+            ),
+            "upper_rad": np.minimum(
+                gait.upper_rad, np.maximum(geometry.upper_rad.ravel(), stand_rad)
+            ),
+        }
+        caps: list[tuple[str, Floats | float]] = [
+            ("gentle_joint_speed_rad_s", self.joint_speeds_rad_s),
+            ("max_joint_speed_rad_s", self.joint_speeds_rad_s),
+            ("stiffness_nm_rad", self.stiffness_nm_rad),
+            ("damping_nm_s_rad", self.damping_nm_s_rad),
+        ]
+        for key, most in caps:
+            changes[key] = np.minimum(getattr(gait, key), most)
+        return gait.model_copy(update=changes)
+
     def allows_gains(self, parameters: Mapping[str, float]) -> bool:
         """Whether the stiffness, if it is a parameter, is allowed. It is quicker than compiling."""
         return parameters.get("stiffness_nm_rad", 0) <= self.stiffness_nm_rad
 
     def walks_backward(self, gait: Gait) -> bool:
         """Whether the gait carries the robot tail first."""
-        return bool(
+        return isinstance(gait, CycleGait) and bool(
             self._travel_m(gait.cycle_rad[None]).real[0]
             > ON_THE_SPOT_SHARE * self._robot.leg_length_m
         )
@@ -78,8 +109,13 @@ class GaitLimits:
         return periods_s
 
     def broken_by(self, gait: Gait) -> list[str]:
-        """A sentence for each limit that the gait breaks. Its joints must be the robot's."""
-        geometry, names = self._robot.geometry, gait.joint_names
+        """A sentence for each limit that the gait breaks. Its joints must be the robot's.
+
+        A drivable gait is played `narrowed`, so only its stand can break one.
+        """
+        if not isinstance(gait, CycleGait):
+            return self._beyond_range(gait.stand_rad[None])
+        names = gait.joint_names
         speeds = peak_joint_speeds(np.array([gait.cycle_rad, gait.lift_rad]), gait.period_s)
         speeds *= _quickest_pace(gait.feedback)
         fastest = int((speeds.max(axis=0) / self.joint_speeds_rad_s).argmax())
@@ -100,12 +136,14 @@ class GaitLimits:
             for does, value, unit, key, limit in figures
             if value > limit * (1 + 1e-9)
         ]
-        poses = np.vstack([gait.stand_rad, gait.cycle_rad])
+        return broken + self._beyond_range(np.vstack([gait.stand_rad, gait.cycle_rad]))
+
+    def _beyond_range(self, poses: Floats) -> list[str]:
+        geometry = self._robot.geometry
         beyond = np.maximum(geometry.lower_rad.ravel() - poses, poses - geometry.upper_rad.ravel())
-        if beyond.max() > RANGE_TOLERANCE_RAD:
-            joint = names[beyond.max(axis=0).argmax()]
-            broken.append(f"it takes {joint} {beyond.max():.3g} rad beyond its range")
-        return broken
+        joint = self._robot.spec.joint_names[beyond.max(axis=0).argmax()]
+        sentence = f"it takes {joint} {beyond.max():.3g} rad beyond its range"
+        return [sentence] if beyond.max() > RANGE_TOLERANCE_RAD else []
 
     def _hurried_m(self, cycle_rad: Floats, feedback: Feedback) -> float:
         """The longest travel in a cycle, with each action held at the end that helps most."""

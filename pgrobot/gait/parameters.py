@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import model_validator
 
 from pgrobot.arrays import Floats
+from pgrobot.errors import UserError
 from pgrobot.files import Record
 
 
@@ -56,3 +57,11 @@ def columns(parameters: Mapping[str, Parameter]) -> tuple[Floats, Floats, Floats
 def tidy(value: float) -> float:
     """To three significant digits."""
     return float(f"{value:.3g}")
+
+
+def impossible_bounds(name: str, parameter: Parameter, least: float, most: float) -> UserError:
+    """The error for bounds that no gait could have, which are most often a slip of units."""
+    return UserError(
+        f"parameters.{name}: the bounds [{parameter.low:g}, {parameter.high:g}] must lie "
+        f"within [{least:.3g}, {most:.3g}] on this robot. Units are SI."
+    )

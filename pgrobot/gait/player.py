@@ -1,187 +1,26 @@
-"""Plays compiled gaits: hundreds at once in simulation, one on a robot."""
+"""Plays one gait file, a tick at a time."""
 
 import math
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pgrobot.arrays import Floats, Indices
+from pgrobot.arrays import Floats
 from pgrobot.errors import UserError
-from pgrobot.gait.compiled import Gait
-from pgrobot.gait.policy import ACTIONS, PACE_SHARE, Reflexes
-
-LIFT_SHARE_OF_RAMP = 0.2  # the feet clear the floor well before the stride is long
-MAX_HEADING_ERROR_RAD = math.pi / 2
-ACTION_RISE_SHARE = 0.5  # of a stretch, in which feedback reaches its new actions
-
-
-def heading_of(orientation_wxyz: Floats) -> Floats:
-    """Yaw, from quaternions (n, 4) of any length."""
-    w, x, y, z = orientation_wxyz.T
-    heading: Floats = np.arctan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
-    return heading
-
-
-def wrap(angle_rad: Floats) -> Floats:
-    """The same angles, from -π to π."""
-    return (angle_rad + np.pi) % (2 * np.pi) - np.pi
-
-
-def _clip(values: Floats, low: Floats | float, high: Floats | float) -> Floats:
-    """In place. On arrays this small it is quicker than `np.clip`."""
-    return np.minimum(np.maximum(values, low, out=values), high, out=values)
-
-
-def _with_slopes(tables: Floats) -> Floats:
-    """From (gait, table, phase, joint) to (gait and phase, the tables then their slopes, joint)."""
-    tables = tables.swapaxes(1, 2)
-    both = np.concatenate([tables, np.roll(tables, -1, axis=1) - tables], axis=2)
-    return both.reshape(-1, *both.shape[2:])
-
-
-class BatchPlayer:
-    """Plays gaits of one robot side by side, a stretch between two sensor readings at a time."""
-
-    def __init__(self, gaits: Sequence[Gait]) -> None:
-        self._common = first = gaits[0]
-        count, self._phases = len(gaits), len(first.cycle_rad)
-        self.stretch_ticks = round(first.feedback_s / first.tick_s)
-        self.turn_rad_s = np.array([gait.turn_rad_s for gait in gaits], dtype=float)
-        self.ramp = np.zeros(count)  # 0 is the stand and 1 the full stride
-        self.ramp_rate_per_s = np.array([1 / gait.ramp_s for gait in gaits])
-
-        tables = np.array(
-            [(g.lift_rad, g.cycle_rad - g.stand_rad - g.lift_rad, g.turn_rad) for g in gaits]
-        )
-        self._tables_and_slopes = _with_slopes(tables)
-        self._first_rows = np.arange(count)[:, None] * self._phases
-        self._rows_per_tick = np.array([[self._phases * g.tick_s / g.period_s] for g in gaits])
-        self._heading_gain = np.array([gait.heading_gain_per_s for gait in gaits])
-        self._turn_damping = np.array([gait.turn_damping for gait in gaits])
-        self._max_turn = np.array([gait.max_turn_rad_s for gait in gaits])
-
-        self._ticks = np.tile(np.arange(self.stretch_ticks), (count, 1))
-        self._through_stretch = (self._ticks[0] + 1) / self.stretch_ticks
-        self._weights = np.empty((count, self.stretch_ticks, 1, 6))
-        self._heading: Floats | None = None
-        self._steering = np.zeros(count)
-        self._last_targets = np.tile(first.stand_rad, (count, 1))
-        self._heading_error = np.zeros(count)
-
-        feedbacks = [gait.feedback for gait in gaits]
-        self._reflexes = Reflexes(feedbacks) if any(feedbacks) else None
-        if self._reflexes:
-            self._offsets_and_slopes = _with_slopes(self._reflexes.offsets_rad)
-            self._to_new_action = np.minimum(self._through_stretch / ACTION_RISE_SHARE, 1)[:, None]
-            self._actions = np.zeros((count, 1, len(ACTIONS)))  # at each tick of the last stretch
-            self._rows_gained = np.zeros((count, 1))  # by the pace, likewise
-
-    def advance(
-        self, orientation_wxyz: Floats | None, gyro: Floats | None, nudges: Floats | None = None
-    ) -> Floats:
-        """Targets (gait, tick, joint) for the next stretch, from readings (gait, 4 and 3).
-
-        `nudges` (gait, action) are added to the actions of gaits that have feedback.
-        """
-        gait = self._common
-        before, self._steering = self._steering, self._steer(orientation_wxyz, gyro)
-        steering = before[:, None] + (self._steering - before)[:, None] * self._through_stretch
-        rise = self.ramp_rate_per_s[:, None] * gait.feedback_s * self._through_stretch
-        ramp = _clip(self.ramp[:, None] + rise, 0, 1)
-        self.ramp, self._stretch_ramp = ramp[:, -1], ramp
-        places = self._ticks * self._rows_per_tick
-        self._ticks = self._ticks + self.stretch_ticks
-        lift = np.minimum(ramp / LIFT_SHARE_OF_RAMP, 1)
-        if self._reflexes:
-            features = self._reflexes.features(orientation_wxyz, gyro, self._heading_error)
-            actions = self._ease_to(self._reflexes.act(features, nudges), lift)
-            places += self._rows_gained
-        whole, between = np.divmod(places, 1)
-        rows, between = self._first_rows + whole.astype(int) % self._phases, between[..., None]
-
-        weights = self._weights[:, :, 0]
-        weights[..., 0] = lift
-        weights[..., 1] = ramp
-        weights[..., 2] = lift * steering
-        weights[..., 3:] = weights[..., :3] * between
-        targets: Floats = (
-            gait.stand_rad + (self._weights @ self._tables_and_slopes.take(rows, 0))[:, :, 0]
-        )
-        if self._reflexes:
-            both = np.concatenate([actions, actions * between], axis=2)[:, :, None]
-            targets += (both @ self._offsets_and_slopes.take(rows, 0))[:, :, 0]
-        _clip(targets, gait.lower_rad, gait.upper_rad)
-        if gait.max_joint_speed_rad_s is not None:
-            self._limit_speed(targets, gait.max_joint_speed_rad_s * gait.tick_s)
-        return targets
-
-    @property
-    def phase(self) -> Floats:
-        """How far each gait is through its cycle, from 0 to 1, as the next stretch begins."""
-        rows: Floats = self._ticks[:, 0] * self._rows_per_tick[:, 0]
-        if self._reflexes:
-            rows += self._rows_gained[:, -1]
-        rows /= self._phases
-        rows %= 1
-        return rows
-
-    def restart(self, gaits: Indices) -> None:
-        """Put these gaits back at the stand, heading along x."""
-        self._ticks[gaits] = np.arange(self.stretch_ticks)
-        self.ramp[gaits] = self._steering[gaits] = 0
-        self._last_targets[gaits] = self._common.stand_rad
-        if self._heading is not None:
-            self._heading[gaits] = 0
-        if self._reflexes:
-            self._actions[gaits] = self._rows_gained[gaits] = 0
-
-    def rewind(self, ticks: int, last_targets: Floats) -> None:
-        """Take back the last ticks of the stretch, which were not played."""
-        self._ticks = self._ticks - ticks
-        self.ramp, self._last_targets = self._stretch_ramp[:, -ticks - 1], last_targets
-        if self._reflexes:
-            self._actions = self._actions[:, :-ticks]
-            self._rows_gained = self._rows_gained[:, :-ticks]
-
-    def _ease_to(self, wanted: Floats, lift: Floats) -> Floats:
-        """The weights (gait, tick, table) of the feedback's offsets. The pace moves the phase."""
-        before = self._actions[:, -1:]
-        self._actions = before + (wanted[:, None] - before) * self._to_new_action
-        actions: Floats = self._actions * lift[..., None]
-        gains = actions[..., -1].cumsum(axis=1) * (PACE_SHARE * self._rows_per_tick)
-        self._rows_gained = self._rows_gained[:, -1:] + gains
-        return actions[..., :-1]
-
-    def _steer(self, orientation_wxyz: Floats | None, gyro: Floats | None) -> Floats:
-        """The turn rate to ask of the legs."""
-        steering = self.turn_rad_s.copy()
-        if orientation_wxyz is not None:
-            heading = heading_of(orientation_wxyz)
-            error = wrap((heading if self._heading is None else self._heading) - heading)
-            # A robot that cannot turn as fast as asked must not fall half a circle behind.
-            self._heading_error = _clip(error, -MAX_HEADING_ERROR_RAD, MAX_HEADING_ERROR_RAD)
-            self._heading = heading + error
-            steering += self._heading_gain * error
-        if self._heading is not None:
-            self._heading += self.turn_rad_s * self._common.feedback_s
-        if gyro is not None:
-            steering += self._turn_damping * (self.turn_rad_s - gyro[:, 2])
-        return _clip(steering, -self._max_turn, self._max_turn)
-
-    def _limit_speed(self, targets: Floats, max_step_rad: Floats) -> None:
-        last = self._last_targets
-        for tick in targets.swapaxes(0, 1):
-            last = _clip(tick, last - max_step_rad, last + max_step_rad)
-        self._last_targets = last.copy()
+from pgrobot.gait.compiled import CycleGait, Gait
+from pgrobot.gait.cycle_player import BatchPlayer
+from pgrobot.gait.drive.controller import DriveController
+from pgrobot.gait.drive.file import DriveGait
 
 
 class GaitPlayer:
     """Plays one gait file. It needs neither MuJoCo nor the robot's model.
 
-    Bring the joints to `stand`, then call `step` every `tick_s` and send what it returns.
+    Bring the joints to `stand`, then call `step` every `tick_s` and send what it returns, with
+    `stiffness` (N m/rad) and `damping` (N m s/rad) if the motors take gains. Joints are in the
+    order of `joint_names`.
     """
 
     def __init__(self, gait: Gait) -> None:
@@ -191,8 +30,14 @@ class GaitPlayer:
         self.stiffness = gait.stiffness_nm_rad.copy()
         self.damping = gait.damping_nm_s_rad.copy()
         self.tick_s = gait.tick_s
-        self._batch = BatchPlayer([gait])
+        self._source: _Tables | _Commanded
+        if isinstance(gait, DriveGait):
+            self._source = _Commanded(gait)
+        else:
+            assert isinstance(gait, CycleGait)
+            self._source = _Tables(gait)
         self._ahead: list[Floats] = []  # the stretch's remaining targets, last first
+        self._played = self.stand
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -206,17 +51,31 @@ class GaitPlayer:
         joint_angles: ArrayLike | None = None,
         joint_speeds: ArrayLike | None = None,
     ) -> Floats:
-        """The next joint targets in radians. Pass None for a sensor that the robot lacks.
+        """The next joint targets in radians, from readings in radians and seconds.
 
-        Heading hold and feedback read only the IMU; the joint readings change nothing.
+        Pass None for a sensor that the robot lacks. A failed read (NaN) counts as none. A gait at
+        one speed reads only the IMU. Raises UserError if a reading has the wrong length.
         """
         if not self._ahead:
-            orientation = _reading(orientation_wxyz, 4, "orientation_wxyz")
-            if orientation is not None and not 1e-9 < math.hypot(*orientation[0]) < 1e12:
-                orientation = None  # as from an IMU that is starting up
-            self._ahead = list(self._batch.advance(orientation, _reading(gyro, 3, "gyro"))[0, ::-1])
+            imu = _reading(orientation_wxyz, 4, "orientation_wxyz"), _reading(gyro, 3, "gyro")
+            self._ahead = list(self._source.advance(*imu, joint_angles, joint_speeds)[0, ::-1])
         self._played = self._ahead.pop()
         return self._played.copy()
+
+    def drive(self, forward_m_s: float, left_m_s: float, turn_rad_s: float) -> None:
+        """Walk at this velocity until the next call. All zero is a still stand.
+
+        A command beyond `gait.envelope` is scaled down to it. Until the first call, the gait walks
+        straight ahead within the robot's speed limit. After `halt`, commands change nothing.
+
+        Raises UserError if the gait walks at one speed only. So it does if a number is not finite,
+        and then the robot comes to a stand.
+        """
+        command = forward_m_s, left_m_s, turn_rad_s
+        finite = all(map(math.isfinite, command))
+        self._source.drive(*(command if finite else (0.0, 0.0, 0.0)))
+        if not finite:
+            raise UserError(f"A command needs three finite numbers, not {command}.")
 
     def steer(self, turn_rad_s: float) -> None:
         """Turn left (or right, if negative) until the next call. Zero holds the heading.
@@ -227,29 +86,95 @@ class GaitPlayer:
         if not math.isfinite(turn_rad_s):
             raise UserError(f"turn_rad_s must be a finite number, not {turn_rad_s}.")
         low_rad_s, high_rad_s = self.gait.steering_range_rad_s
-        self._batch.turn_rad_s[0] = min(max(turn_rad_s, low_rad_s), high_rad_s)
+        self._source.steer(min(max(turn_rad_s, low_rad_s), high_rad_s))
 
     def halt(self, within_s: float | None = None) -> None:
-        """Ramp down to the stand, by default as gently as the gait started. Keep calling `step`."""
+        """Come to `stand` for good, by default as gently as it started. Keep calling `step`.
+
+        A drivable gait brakes within `within_s`, and then takes a last step or two.
+        """
         if within_s is not None and not within_s > 0:
             raise UserError(f"within_s must be positive, not {within_s}.")
-        if self._ahead and self._batch.ramp_rate_per_s[0] > 0:  # so that it begins at once
-            self._batch.rewind(len(self._ahead), self._played[None])
-            self._ahead = []
-        self._batch.ramp_rate_per_s[0] = -1 / (within_s or self.gait.ramp_s)
+        self._source.halt(within_s, self._ahead, self._played)
 
     @property
     def halted(self) -> bool:
         """Whether a `halt` has reached the stand."""
-        batch = self._batch
-        return bool(batch.ramp_rate_per_s[0] < 0 and batch.ramp[0] == 0 and not self._ahead)
+        return self._source.halted and not self._ahead
+
+
+class _Tables:
+    def __init__(self, gait: CycleGait) -> None:
+        self._batch, self._ramp_s = BatchPlayer([gait]), gait.ramp_s
+
+    def advance(self, orientation: Floats | None, gyro: Floats | None, *joints: object) -> Floats:
+        if orientation is not None and not 1e-9 < math.hypot(*orientation[0]) < 1e12:
+            orientation = None  # as from an IMU that is starting up, or NaN
+        usable = gyro is not None and np.isfinite(gyro).all()
+        return self._batch.advance(orientation, gyro if usable else None)
+
+    def drive(self, *command: float) -> None:
+        raise UserError(
+            'This gait walks at one speed. Use `steer`, or tune one with family = "drive".'
+        )
+
+    def steer(self, turn_rad_s: float) -> None:
+        self._batch.turn_rad_s[0] = turn_rad_s
+
+    def halt(self, within_s: float | None, ahead: list[Floats], played: Floats) -> None:
+        if ahead and self._batch.ramp_rate_per_s[0] > 0:  # so that it begins at once
+            self._batch.rewind(len(ahead), played[None])
+            ahead.clear()
+        self._batch.ramp_rate_per_s[0] = -1 / (within_s or self._ramp_s)
+
+    @property
+    def halted(self) -> bool:
+        return bool(self._batch.ramp_rate_per_s[0] < 0 and self._batch.ramp[0] == 0)
+
+
+class _Commanded:
+    def __init__(self, gait: DriveGait) -> None:
+        self._gait, self._controller = gait, DriveController([gait])
+        self._last_angles_rad: Floats | None = None
+        self.drive(gait.default_speed_m_s, 0.0, gait.turn_rad_s)
+
+    def advance(
+        self,
+        orientation: Floats | None,
+        gyro: Floats | None,
+        joint_angles: ArrayLike | None,
+        joint_speeds: ArrayLike | None,
+    ) -> Floats:
+        joints = len(self._gait.joint_names)
+        angles_rad = _reading(joint_angles, joints, "joint_angles")
+        speeds_rad_s = _reading(joint_speeds, joints, "joint_speeds")
+        if speeds_rad_s is None and angles_rad is not None:
+            before_rad = angles_rad if self._last_angles_rad is None else self._last_angles_rad
+            with np.errstate(all="ignore"):  # what comes of a wild reading counts as missing
+                speeds_rad_s = (angles_rad - before_rad) / self._gait.feedback_s
+        self._last_angles_rad = angles_rad
+        return self._controller.advance(orientation, gyro, angles_rad, speeds_rad_s)
+
+    def drive(self, *command: float) -> None:
+        self._command = command
+        self._controller.drive(np.array([command], dtype=float))
+
+    def steer(self, turn_rad_s: float) -> None:
+        self.drive(*self._command[:2], turn_rad_s)
+
+    def halt(self, within_s: float | None, ahead: list[Floats], played: Floats) -> None:
+        self._controller.halt(within_s)
+
+    @property
+    def halted(self) -> bool:
+        return self._controller.halted
 
 
 def _reading(values: ArrayLike | None, size: int, name: str) -> Floats | None:
-    """A batch of one reading. A failed read (NaN) counts as none, so it never reaches a motor."""
+    """A batch of one reading."""
     if values is None:
         return None
-    reading = np.asarray(values, dtype=float)
+    reading = np.array(values, dtype=float)
     if reading.size != size:
         raise UserError(f"{name} needs {size} numbers, not {reading.size}.")
-    return reading.reshape(1, size) if np.isfinite(reading).all() else None
+    return reading.reshape(1, size)

@@ -8,6 +8,7 @@ from pgrobot import plugins
 from pgrobot.errors import UserError, suggest
 from pgrobot.files import validate
 from pgrobot.learn.base import Learner
+from pgrobot.learn.blockwise import BlockwisePolicy
 from pgrobot.learn.cma_es import CmaEs
 from pgrobot.learn.coordinate import Coordinate
 from pgrobot.learn.critic import Critic
@@ -31,6 +32,7 @@ LEARNERS: dict[str, type[Learner]] = {
     "spsa": Spsa,
     "gaussian": GaussianPolicy,
     "gaussian-full": FullGaussianPolicy,
+    "blockwise": BlockwisePolicy,
     "reinforce": Reinforce,
     "natural": NaturalGradient,
     "softmax": SoftmaxPolicy,

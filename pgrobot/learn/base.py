@@ -60,6 +60,8 @@ class Learner(ABC):
         self.mean = self._to_unit(self._start)
         self.updates = 0
         self.planned_updates: int | None = None  # set it if known; schedules then fit the run
+        # The share of its usual width by which to explore each parameter next. Most ignore it.
+        self.focus: Floats | None = None
         self._begin()
 
     @classmethod

@@ -32,6 +32,13 @@ class Geometry(Record):
         cross = np.cross(self.axes[..., None, :], np.eye(3)).swapaxes(-1, -2)
         return cross, cross @ cross
 
+    @cached_property
+    def leg_length_m(self) -> float:
+        """From hip to knee to foot, as a mean over the legs."""
+        hips, knees = self.anchors_m[:, -2], self.anchors_m[:, -1]
+        upper = np.linalg.norm(knees - hips, axis=1)
+        return float(np.mean(upper + np.linalg.norm(self.feet_m - knees, axis=1)))
+
     def forward(self, angles_rad: Floats) -> tuple[Floats, Floats]:
         """Foot positions (leg, xyz, n) and Jacobians (leg, joint, xyz, n) at (leg, joint, n).
 
@@ -80,9 +87,7 @@ class Robot:
     @cached_property
     def leg_length_m(self) -> float:
         """A leg's length, from hip to knee to foot."""
-        knees = self.geometry.anchors_m[:, -1]
-        upper = np.linalg.norm(knees - self.hips_m, axis=1)
-        return float(np.mean(upper + np.linalg.norm(self.geometry.feet_m - knees, axis=1)))
+        return self.geometry.leg_length_m
 
     @cached_property
     def stand_heights_m(self) -> Floats:

@@ -8,6 +8,7 @@ from pgrobot.robot.geometry import Geometry, Robot
 # A fixed count keeps each answer independent of whatever else is in the batch.
 ITERATIONS = 5
 MAX_STEP_RAD = 0.7
+DAMPING_SHARE = 0.015  # of the leg
 STRAIGHT_KNEE_MARGIN_RAD = 0.25
 
 
@@ -17,12 +18,10 @@ class LegSolver:
     def __init__(self, robot: Robot) -> None:
         self._geometry = robot.geometry
         self._stand = robot.stand_rad[..., None]
-        self._damping = (0.015 * robot.leg_length_m) ** 2
-        lower, upper = _on_standing_branch(robot)
+        self._damping = (DAMPING_SHARE * robot.leg_length_m) ** 2
+        lower, upper = on_standing_branch(robot.geometry, robot.stand_rad)
         self._lower, self._upper = lower[..., None], upper[..., None]
-        # Two joints cannot follow three coordinates; sideways is the one to give up.
-        sideways = 1.0 if robot.stand_rad.shape[1] == 3 else 0.05
-        self._weights = np.array([1.0, sideways, 1.0])[:, None]
+        self._weights = axis_weights(robot.stand_rad.shape[1])[:, None]
 
     def solve(self, targets_m: Floats) -> tuple[Floats, Floats]:
         """Angles (leg, joint, n) for targets (leg, xyz, n), and the Jacobians near them."""
@@ -55,6 +54,11 @@ class LegSolver:
         return np.stack([right[row] / normal[row, row] for row in range(joints)], axis=1)
 
 
+def axis_weights(joints: int) -> Floats:
+    """How much a miss counts along x, y and z. Two joints a leg give up the sideways one."""
+    return np.array([1.0, 1.0 if joints == 3 else 0.05, 1.0])
+
+
 def straight_knees_rad(geometry: Geometry) -> Floats:
     """The angle at which each shin is in line with its thigh."""
     axes, knees = geometry.axes[:, -1], geometry.anchors_m[:, -1]
@@ -64,16 +68,15 @@ def straight_knees_rad(geometry: Geometry) -> Floats:
     return straight
 
 
-def _on_standing_branch(robot: Robot) -> tuple[Floats, Floats]:
+def on_standing_branch(geometry: Geometry, stand_rad: Floats) -> tuple[Floats, Floats]:
     """Joint limits that also keep each knee bent the way that it stands."""
-    geometry = robot.geometry
     lower, upper = geometry.lower_rad.copy(), geometry.upper_rad.copy()
     if lower.shape[1] == 2:  # a spider's knee is not a dog's, and has no second solution
         parallel = np.abs((geometry.axes[:, 0] * geometry.axes[:, 1]).sum(axis=1)) > 0.9
         if not parallel.all():
             return lower, upper
     straight = straight_knees_rad(geometry)
-    stand = robot.stand_rad[:, -1]
+    stand = stand_rad[:, -1]
     bend = (stand - straight + np.pi) % (2 * np.pi) - np.pi
     margin = np.minimum(STRAIGHT_KNEE_MARGIN_RAD, np.abs(bend))
     ends = stand - bend + np.sign(bend) * np.array([margin, np.full(4, np.pi - 0.05)])

@@ -72,8 +72,18 @@ class Motor(Settings):
     full_torque_speed_rad_s: NonNegativeFloat = 0.0
     top_speed_rad_s: PositiveFloat
     dead_band_rad: Annotated[Radians, Field(ge=0)] = 0.0
+    # At the joint, behind any gears. robot/heat.py has cautious values for those left out.
+    continuous_torque_nm: PositiveFloat | None = None  # the RMS torque that it bears for ever
+    winding_loss_w_nm2: PositiveFloat | None = None  # watts for each (N m)²: R / Kt²
+    thermal_time_s: PositiveFloat | None = None
     source: str = ""
     estimated: tuple[str, ...] = ()
+
+    @property
+    def stall_torque_nm(self) -> float:
+        """Where the falling part of the curve would meet zero speed, with no current limit."""
+        top = self.top_speed_rad_s
+        return self.peak_torque_nm * top / (top - self.full_torque_speed_rad_s)
 
     @model_validator(mode="after")
     def _curve_falls(self) -> Self:
@@ -109,6 +119,11 @@ class WorldRanges(Settings):
     latency_s: Span = (0.002, 0.01)
     sensor_noise: Span = (0.5, 1.5)  # as a multiple of a good MEMS IMU's
 
+    @property
+    def mean_payload_kg(self) -> float:
+        """The middle of its range."""
+        return sum(self.payload_kg) / 2
+
     @model_validator(mode="after")
     def _possible(self) -> Self:
         for key, (low, _) in self:
@@ -124,7 +139,13 @@ class Ground(Settings):
 
     slope_rad: float = Field(0.0, ge=0, le=0.6)  # the steepest; each world has its own, any way up
     roughness_m: float = Field(0.0, ge=0, le=0.3)  # from the lowest hollow to the highest bump
-    bump_spacing_m: float = Field(0.2, ge=0.01, le=5)
+    blocks_m: float = Field(0.0, ge=0, le=0.3)  # the same for flat blocks, in place of the bumps
+    bump_spacing_m: float = Field(0.2, ge=0.01, le=5)  # or a block's side
+
+    @property
+    def height_m(self) -> float:
+        """Of the highest bump or block."""
+        return self.blocks_m or self.roughness_m
 
 
 class Limits(Settings):

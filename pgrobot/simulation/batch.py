@@ -75,7 +75,7 @@ class RobotBatch:
         self.qpos, self.qvel = self.batch.bind("qpos"), self.batch.bind("qvel")
         self.qpos[:] = robot_model.standing_qpos
         ground, self._floors_wxyz = robot_model.spec.ground, None
-        if ground.roughness_m:
+        if ground.height_m:
             self.qpos[:, :2] = start_places_m(ground, worlds)
         if ground.slope_rad:
             self.batch.expand("opt.gravity")[:], self._floors_wxyz = slopes(ground, worlds)
@@ -94,6 +94,15 @@ class RobotBatch:
         top_speed = robot.spec.per_joint("top_speed_rad_s").max()
         self._wildest = 10 * (top_speed + 1 / robot.time_scale_s) * max(1.0, robot.leg_length_m)
         self._failed = np.zeros(len(worlds), dtype=bool)
+
+    def stand_at(self, angles_rad: Floats) -> None:
+        """Begin from other stands (world, joint), with the lowest foot as high as before."""
+        robot_model, robot = self._robot_model, self._robot_model.robot
+        for world, stand_rad in enumerate(angles_rad):
+            feet_m = robot.geometry.forward(stand_rad.reshape(4, -1, 1))[0]
+            self.qpos[world, 2] += robot.standing_feet_m[:, 2].min() - feet_m[:, 2].min()
+        self.qpos[:, robot_model.qpos_columns] = angles_rad
+        self._sent[:] = angles_rad[:, None]
 
     def orientations_wxyz(self) -> Floats:
         """Against gravity. `qpos` is against the floor, which may slope."""

@@ -15,14 +15,14 @@ from typing_extensions import override
 from pgrobot.arrays import Floats
 from pgrobot.bridge.driver import Driver, Reading
 from pgrobot.bridge.link.sockets import listen, send
-from pgrobot.gait.player import heading_of
+from pgrobot.gait.angles import heading_of
 from pgrobot.measure.pose import Pose
 from pgrobot.measure.stream import encode_pose
 from pgrobot.robot.geometry import GRAVITY_M_S2, Robot
 from pgrobot.simulation.batch import RobotBatch, silence_warnings
 from pgrobot.simulation.flaws import Flaws
 from pgrobot.simulation.model import VOLTAGE_SLOT, RobotModel
-from pgrobot.simulation.walk import GYRO_NOISE_RAD_S, TILT_NOISE_RAD, YAW_DRIFT_RAD_S
+from pgrobot.simulation.sensors import GYRO_NOISE_RAD_S, TILT_NOISE_RAD, YAW_DRIFT_RAD_S
 
 ANGLE_NOISE_RAD, SPEED_NOISE_RAD_S = 0.001, 0.05
 ROOM_C, COOLING_S = 25.0, 300.0

@@ -14,17 +14,24 @@ BUMPS = "pgrobot_bumps"
 # In bumps, about the origin. A robot that runs off the field is on the level floor.
 FIELD_ROWS, FIELD_COLUMNS = 200, 2000
 START_SPREAD = 30
+FIELD_BLOCKS, BLOCK_CELLS = 100, 6  # a side of the field in blocks, and of a block in cells
 
 
 def add_bumps(scene: mujoco.MjSpec, ground: Ground) -> None:
     """The same field for every world and run, so that a replay shows what the robot met."""
-    half_m = ground.bump_spacing_m / 2
+    half_m, rng = ground.bump_spacing_m / 2, np.random.default_rng(0)
+    if ground.blocks_m:
+        heights = np.kron(rng.random((FIELD_BLOCKS, FIELD_BLOCKS)), np.ones((BLOCK_CELLS,) * 2))
+        half_m /= BLOCK_CELLS
+    else:
+        heights = rng.random((FIELD_ROWS, FIELD_COLUMNS))
+    rows, columns = heights.shape
     scene.add_hfield(
         name=BUMPS,
-        size=[FIELD_COLUMNS * half_m, FIELD_ROWS * half_m, ground.roughness_m, half_m],
-        nrow=FIELD_ROWS,
-        ncol=FIELD_COLUMNS,
-        userdata=np.random.default_rng(0).random(FIELD_ROWS * FIELD_COLUMNS),
+        size=[columns * half_m, rows * half_m, ground.height_m, ground.bump_spacing_m / 2],
+        nrow=rows,
+        ncol=columns,
+        userdata=heights.ravel(),
     )
     scene.worldbody.add_geom(
         name=BUMPS, type=mujoco.mjtGeom.mjGEOM_HFIELD, hfieldname=BUMPS,

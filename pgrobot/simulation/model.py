@@ -1,6 +1,6 @@
 """From a spec and its MJCF file to a MuJoCo model with a floor and motors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -12,7 +12,8 @@ from pgrobot.arrays import Floats, Indices
 from pgrobot.errors import UserError, suggest
 from pgrobot.files import read_toml
 from pgrobot.robot.geometry import Geometry, Robot
-from pgrobot.robot.spec import RobotSpec, find_spec
+from pgrobot.robot.heat import MotorHeat
+from pgrobot.robot.spec import Ground, RobotSpec, find_spec
 from pgrobot.robot.stored_geometry import store_geometry
 from pgrobot.simulation.ground import add_bumps
 
@@ -36,6 +37,33 @@ class RobotModel:
         model = cls(read_toml(path, RobotSpec), path)
         model.robot  # noqa: B018  (faults in the model should show now)
         return model
+
+    def on(self, ground: Ground) -> "RobotModel":
+        """The same robot on another floor."""
+        if ground not in self._on_grounds:
+            spec = self.spec.model_copy(update={"ground": ground})
+            self._on_grounds[ground] = replace(self, spec=spec)
+        return self._on_grounds[ground]
+
+    @cached_property
+    def _on_grounds(self) -> dict[Ground, "RobotModel"]:
+        return {self.spec.ground: self}
+
+    @cached_property
+    def peak_torques_nm(self) -> Floats:
+        """Each joint's."""
+        return self.spec.per_joint("peak_torque_nm")
+
+    @cached_property
+    def heat(self) -> MotorHeat:
+        """The motors' thermal constants."""
+        return MotorHeat(self.spec)
+
+    @cached_property
+    def foot_radius_m(self) -> float:
+        """How high the middle of a foot is when the foot just touches the floor."""
+        trunk_m = self.standing_qpos[2] - self.spec.ground.height_m
+        return float(trunk_m + self.robot.standing_feet_m[:, 2].min())
 
     @property
     def model_path(self) -> Path:
@@ -62,7 +90,7 @@ class RobotModel:
             name=FLOOR, type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 0.05], pos=[0, 0, 0],
             contype=1, conaffinity=0xFFFF, condim=3, priority=0, margin=0, rgba=[0.8, 0.8, 0.8, 1],
         )  # fmt: skip
-        if self.spec.ground.roughness_m:
+        if self.spec.ground.height_m:
             add_bumps(scene, self.spec.ground)
         for name in self.spec.joint_names:
             self._add_motor(scene, name)
@@ -138,7 +166,7 @@ class RobotModel:
             mujoco.mj_geomDistance(self.model, data, floor, foot.id, 2 * reach_m, None)
             for foot in (self.model.geom(leg.foot) for leg in self.spec.legs.in_order())
         )
-        data.qpos[2] += self.spec.ground.roughness_m
+        data.qpos[2] += self.spec.ground.height_m
         qpos: Floats = data.qpos.copy()
         return qpos
 
@@ -163,8 +191,7 @@ class RobotModel:
     def _add_motor(self, scene: mujoco.MjSpec, joint: str) -> None:
         """A DC motor on one volt, whose line runs through the corner of the spec's curve."""
         motor, control = self.spec.motor(joint), self.spec.control
-        top = motor.top_speed_rad_s
-        stall_nm = motor.peak_torque_nm * top / (top - motor.full_torque_speed_rad_s)
+        top, stall_nm = motor.top_speed_rad_s, motor.stall_torque_nm
         actuator = scene.add_actuator(name=joint, target=joint, trntype=mujoco.mjtTrn.mjTRN_JOINT)
         actuator.set_to_dcmotor(
             motorconst=[1 / top, 1 / top],

@@ -1,15 +1,20 @@
 """Records simulated motion as traces, and measures a trial from its trace."""
 
+import math
+from collections.abc import Mapping
+
 import numpy as np
 
-from pgrobot.arrays import Floats, Indices
+from pgrobot.arrays import Indices
+from pgrobot.gait.angles import heading_of
 from pgrobot.gait.compiled import Gait
-from pgrobot.gait.player import heading_of
+from pgrobot.robot.geometry import GRAVITY_M_S2
 from pgrobot.simulation.batch import Rollout
 from pgrobot.simulation.model import RobotModel
+from pgrobot.trial.cost import CRAWL_M_S
 from pgrobot.trial.costs import measure_costs
-from pgrobot.trial.figures import asked_torques_nm, effort, travel
-from pgrobot.trial.records import Course, Measurement
+from pgrobot.trial.figures import asked_torques_nm, clearance_m, effort, motor_figures, travel
+from pgrobot.trial.records import COST_PREFIX, Course, Measurement
 from pgrobot.trial.trace import SAMPLE_S, Trace
 
 
@@ -53,15 +58,36 @@ class Recorder:
 
 
 def measure(
-    trace: Trace, gait: Gait, course: Course, peak_torques_nm: Floats, as_sensed: bool
+    robot_model: RobotModel, trace: Trace, gait: Gait, course: Course, as_sensed: bool
 ) -> Measurement:
-    """Measure a simulated trace, which starts heading along x.
-
-    The load is what was asked of the motors or, `as_sensed` by a robot, what they gave.
-    """
+    """Measure a simulated trace, which starts heading along x."""
     assert trace.position_m is not None and trace.orientation_wxyz is not None
     headings, asked = heading_of(trace.orientation_wxyz), course.turn_rad_s * trace.time_s
     figures = travel(trace.time_s, trace.position_m, headings, asked)
-    load_nm = trace.torques_nm if as_sensed else asked_torques_nm(trace, gait)
-    figures |= effort(trace, load_nm, peak_torques_nm)
-    return Measurement(**figures, costs=measure_costs(trace))
+    return Measurement.from_flat(
+        figures | body_figures(robot_model, trace, gait, figures, as_sensed)
+    )
+
+
+def body_figures(
+    robot_model: RobotModel,
+    trace: Trace,
+    gait: Gait,
+    travelled: Mapping[str, float],
+    as_sensed: bool,
+) -> dict[str, float]:
+    """All of a steady walk's figures beyond its travel, by their flat names.
+
+    The load is what was asked of the motors or, `as_sensed` by a robot, what they gave.
+    """
+    geometry, load_nm = (
+        robot_model.robot.geometry,
+        trace.torques_nm if as_sensed else asked_torques_nm(trace, gait),
+    )
+    figures = effort(trace, load_nm, robot_model.peak_torques_nm)
+    figures |= motor_figures(trace, robot_model.heat)
+    figures["clearance_m"] = clearance_m(trace, geometry, robot_model.foot_radius_m, gait.period_s)
+    speed_m_s = max(math.hypot(travelled["speed_m_s"], travelled["sideways_m_s"]), CRAWL_M_S)
+    weight_n = (geometry.mass_kg + robot_model.spec.worlds.mean_payload_kg) * GRAVITY_M_S2
+    figures["cost_of_transport"] = round(figures["electrical_power_w"] / weight_n / speed_m_s, 6)
+    return figures | {COST_PREFIX + name: value for name, value in measure_costs(trace).items()}

@@ -12,7 +12,8 @@ from pgrobot.gait.compiled import Gait
 from pgrobot.gait.family import Family
 from pgrobot.simulation.getting_up import check_gets_up
 from pgrobot.simulation.model import RobotModel
-from pgrobot.simulation.walk import SimulatedTrial, walk
+from pgrobot.simulation.trials import SimulatedTrial
+from pgrobot.simulation.walk import walk
 from pgrobot.trial.records import Course, Request, World, typical_world
 
 BATCH_ROBOT_S = 1000  # bounds the memory of one batch's recordings
@@ -26,7 +27,7 @@ def engine() -> str:
 
 def batch_size(course: Course) -> int:
     """How many trials of this course to simulate at once."""
-    return max(1, int(BATCH_ROBOT_S / (course.run_up_s + course.measure_s)))
+    return max(1, int(BATCH_ROBOT_S / course.length_s))
 
 
 def repeat(

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pgrobot.arrays import Floats
+from pgrobot.gait.angles import heading_of, wrap
 from pgrobot.gait.compiled import Gait
-from pgrobot.gait.player import LIFT_SHARE_OF_RAMP, MAX_HEADING_ERROR_RAD, heading_of, wrap
+from pgrobot.gait.cycle_player import LIFT_SHARE_OF_RAMP, MAX_HEADING_ERROR_RAD
 from pgrobot.gait.policy import MAX_FEATURE, features_of
 from pgrobot.robot.geometry import Robot
 from pgrobot.trial.cost import CRAWL_M_S, Readings

@@ -5,8 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from pgrobot.arrays import Floats
+from pgrobot.gait.angles import heading_of, wrap
 from pgrobot.gait.compiled import Gait
-from pgrobot.gait.player import wrap
+from pgrobot.robot.geometry import Geometry
+from pgrobot.robot.heat import MotorHeat
 from pgrobot.trial.trace import Trace
 
 
@@ -21,6 +23,43 @@ def travel(
         speed_m_s=velocity.real,
         sideways_m_s=velocity.imag,
         turn_rad_s=wrap(np.diff(headings_rad)).sum() / span_s,
+    )
+
+
+def followed(trace: Trace) -> list[float]:
+    """The mean forward speed, sideways speed and turn, along the trunk's own heading.
+
+    The ends of the trace weigh less, so that a part of a stride there moves the mean little.
+    """
+    assert trace.position_m is not None and trace.orientation_wxyz is not None
+    headings = heading_of(trace.orientation_wxyz)
+    turns = wrap(np.diff(headings))
+    moves = np.diff(trace.position_m[:, 0] + 1j * trace.position_m[:, 1])
+    weights = np.hanning(len(moves) + 2)[1:-1] ** 0.7
+    weights /= (weights * np.diff(trace.time_s)).sum()
+    velocity = (weights * moves * np.exp(-1j * (headings[:-1] + turns / 2))).sum()
+    return [float(velocity.real), float(velocity.imag), float((weights * turns).sum())]
+
+
+def clearance_m(trace: Trace, geometry: Geometry, foot_radius_m: float, period_s: float) -> float:
+    """How high the lowest-stepping foot gets above a flat floor, as a mean over the strides."""
+    assert trace.position_m is not None and trace.orientation_wxyz is not None
+    assert trace.angles_rad is not None
+    w, x, y, z = trace.orientation_wxyz.T
+    up = np.array([2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)])
+    feet_m = geometry.forward(trace.angles_rad.T.reshape(4, -1, len(w)))[0]
+    heights_m = (feet_m * up).sum(axis=1) + trace.position_m[:, 2] - foot_radius_m
+    strides = max(1, int((trace.time_s[-1] - trace.time_s[0]) / period_s))
+    peaks_m = np.maximum.reduceat(heights_m, np.arange(strides) * len(w) // strides, axis=1)
+    return round(max(0.0, float(peaks_m.mean(axis=1).min())), 6)
+
+
+def motor_figures(trace: Trace, heat: MotorHeat) -> dict[str, float]:
+    """The mean electrical power, and the heat at which the hottest motor would settle."""
+    assert trace.torques_nm is not None and trace.speeds_rad_s is not None
+    return _rounded(
+        electrical_power_w=heat.electrical_power_w(trace.torques_nm, trace.speeds_rad_s).mean(),
+        steady_heat=heat.steady_heats(trace.torques_nm).max(),
     )
 
 

@@ -8,9 +8,13 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 from pgrobot.arrays import Floats
 from pgrobot.errors import UserError, suggest
 from pgrobot.files import Settings
+from pgrobot.robot.geometry import Robot
+from pgrobot.robot.heat import LASTING_MINUTES
 from pgrobot.trial.cost import Cost, Readings, TraceCost
 from pgrobot.trial.costs import WITH_OWN_KEYS, trace_costs
 from pgrobot.trial.records import Measurement, Result
+
+SILL_SHARE = 0.07  # of the leg: 3 cm for a Go2
 
 Speed = TypeVar("Speed", float, Floats)
 
@@ -28,6 +32,9 @@ class Objective(Settings):
     lean_weight: NonNegativeFloat = 0.0  # share of the speed, per rad² of the furthest roll
     turn_weight: NonNegativeFloat = 1.0  # per rad/s of missed turn, when a turn is asked for
     max_load: PositiveFloat | None = None  # the most torque to ask of a motor, over its peak
+    # Zero sets either aside. The clearance is by default a door sill's, to the robot's scale.
+    lasting_minutes: NonNegativeFloat = LASTING_MINUTES  # at top speed, from cold
+    clearance_m: NonNegativeFloat | None = None
     # The weights of `TraceCost`s, by name.
     costs: dict[str, NonNegativeFloat] = Field({}, exclude_if=lambda weights: not weights)
 
@@ -48,6 +55,11 @@ class Objective(Settings):
         """The figures that the score reads beside the speed, each with the key that asks for it."""
         return {cost.figure: cost.key for cost in self.terms}
 
+    def wanted_clearance_m(self, robot: Robot) -> float:
+        """How high each of this robot's feet must lift."""
+        sill_m = round(SILL_SHARE * robot.leg_length_m, 4)
+        return sill_m if self.clearance_m is None else self.clearance_m
+
     def check_costs_exist(self) -> None:
         """Raise UserError if `costs` names one that nothing here can measure."""
         known = list(trace_costs())
@@ -66,6 +78,8 @@ class Objective(Settings):
         total_m_s = 0.0
         for cost in self.terms:  # not `sum`, whose rounding differs between Python versions
             total_m_s += cost.of_trial(figures)
+        if figures.task_score_m_s is not None:
+            return figures.task_score_m_s - total_m_s
         return self.progress(figures.speed_m_s) - total_m_s
 
     def step_scores(self, readings: Readings) -> Floats:

@@ -1,17 +1,24 @@
 """A trial's request and result: one schema for the wire and the log."""
 
 from collections.abc import Mapping
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, model_validator
 
 from pgrobot.files import Record
+from pgrobot.gait.drive.file import DriveGait
 from pgrobot.robot.spec import WorldRanges
+from pgrobot.trial.driving import Driving, Script
 
 Outcome = Literal["completed", "fell", "aborted"]
 MAX_TRIAL_S = 600.0
 COST_PREFIX = "cost_"  # before the name of a `TraceCost`, among a measurement's figures
+
+
+def _optional() -> Any:
+    """A field that is left out while it is None, for readers that do not know it."""
+    return Field(None, exclude_if=lambda value: value is None)
 
 
 class World(Record):
@@ -23,6 +30,7 @@ class World(Record):
     sensor_noise: NonNegativeFloat
     push_m_s: NonNegativeFloat = 0.0  # the largest shove, given once a second
     noise_seed: int = Field(ge=0)
+    script: Script | None = _optional()  # if the course has `driving`
 
 
 def draw_worlds(
@@ -59,6 +67,23 @@ class Course(Record):
     tow_m_s: float | None = None
     homeward: bool = False  # on a shuttle, from the far end
     backward: bool = False  # on a robot, whether it walks tail first
+    # For a drivable gait: a steady (forward m/s, left m/s, turn rad/s), or else a task.
+    command: tuple[float, float, float] | None = _optional()
+    driving: Driving | None = _optional()
+
+    @property
+    def length_s(self) -> float:
+        """How long it takes in all."""
+        driving, later_s = self.driving, 0.0
+        if driving:
+            later_s = driving.later_commands * (driving.later_run_up_s + driving.later_measure_s)
+        return self.run_up_s + self.measure_s + later_s
+
+    def command_for(self, gait: DriveGait) -> tuple[float, float, float]:
+        """The steady command. With none given, it is the gait's top speed along the course."""
+        envelope = gait.envelope
+        top_m_s = -envelope.backward_m_s if self.backward else envelope.forward_m_s
+        return self.command or (top_m_s, 0.0, self.turn_rad_s)
 
 
 class Request(Record):
@@ -83,6 +108,17 @@ class Measurement(Record):
     shake_rad_s: NonNegativeFloat | None = None  # RMS roll and pitch rate
     lean_rad: NonNegativeFloat | None = None  # the furthest roll to either side
     peak_load: NonNegativeFloat | None = None  # the most torque asked of a motor, over its peak
+    electrical_power_w: float | None = _optional()  # work and winding losses, braking left out
+    cost_of_transport: float | None = _optional()  # that power, over the weight and the speed
+    steady_heat: float | None = _optional()  # where the hottest motor would settle; 1 is its limit
+    clearance_m: float | None = _optional()  # how high the lowest-stepping foot lifts
+    # Of a drivable gait. The figures above are then those of its first command.
+    speed_error_m_s: float | None = _optional()  # RMS over the commands
+    turn_error_rad_s: float | None = _optional()
+    tilt_rad: float | None = _optional()  # the largest of the whole trial
+    stop_m: float | None = _optional()  # how far it went after a last command of zero
+    standing_power_w: float | None = _optional()
+    task_score_m_s: float | None = _optional()  # which stands in for the speed in the objective
     # The unweighted value of each `TraceCost`, by its name.
     costs: dict[str, float] = Field({}, exclude_if=lambda values: not values)
 

@@ -43,5 +43,4 @@ def modelled_measurement(robot_model: RobotModel, gait: Gait, course: Course) ->
     trace = walked.trace()
     if len(trace.time_s) < 2 or walked.result.reason != "it fell over":
         return None
-    peak_torques_nm = robot_model.spec.per_joint("peak_torque_nm")
-    return measure(trace, gait, course, peak_torques_nm, as_sensed=False)
+    return measure(robot_model, trace, gait, course, as_sensed=False)

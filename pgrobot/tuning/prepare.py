@@ -13,6 +13,7 @@ from pgrobot.gait.compiled import Gait
 from pgrobot.gait.limits import GaitLimits
 from pgrobot.learn import learner_class
 from pgrobot.robot.geometry import Robot
+from pgrobot.robot.spec import Ground
 from pgrobot.simulation.bundle import bundle, unbundle
 from pgrobot.simulation.model import RobotModel
 from pgrobot.tuning.choose import best_within
@@ -73,6 +74,8 @@ def prepare(options: RunOptions) -> tuple[Plan, dict[str, bytes]]:
         key: getattr(robot.spec, key).model_copy(update=given.model_dump(exclude_unset=True))
         for key, given in [("worlds", config.worlds), ("ground", config.ground)]
     }
+    if plan.demands:  # some of its tasks are on that ground, and the rest on a level floor
+        changed["ground"] = Ground()
     return plan, bundle(replace(robot_model, spec=robot.spec.model_copy(update=changed)))
 
 

@@ -97,7 +97,7 @@ def test_the_peer_conforms(peer, tmp_path):
 def test_tuning_makes_the_peer_faster(peer, tmp_path):
     address = peer(time_scale=100)
     pgrobot("arm", address)
-    result = answer("tune", "servodog", "--bridge", address, "--seed", 1, "--out", "run")
+    result = answer("tune", "servodog-trot", "--bridge", address, "--seed", 1, "--out", "run")
     assert result["on"] == "simulated robot"
     assert result["best_speed_m_s"] > 1.3 * result["start_speed_m_s"] > 0
 

@@ -20,7 +20,7 @@ from helpers import answer, gait_of, refusal
 from pgrobot.bridge.driver import driver_class
 from pgrobot.drivers.bus_checks import period_s
 from pgrobot.errors import UserError
-from pgrobot.gait.player import heading_of, wrap
+from pgrobot.gait.angles import heading_of, wrap
 
 RUSTYPOT = """
 import json, sys, rustypot

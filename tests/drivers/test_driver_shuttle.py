@@ -12,7 +12,7 @@ from helpers import gait_of
 from pgrobot.bridge.client import Client
 from pgrobot.bridge.gate import Gate
 from pgrobot.bridge.store import Store
-from pgrobot.gait.player import heading_of
+from pgrobot.gait.angles import heading_of
 from pgrobot.measure.pose import Pose
 from pgrobot.measure.shuttle import Shuttle
 from pgrobot.trial.hardware import Hardware

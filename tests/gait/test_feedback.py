@@ -8,9 +8,9 @@ from helpers import gait_of, model_of
 
 from pgrobot import GaitPlayer, UserError
 from pgrobot.gait.compiled import Gait
+from pgrobot.gait.cycle_player import BatchPlayer
 from pgrobot.gait.feedback import EXPLORATION_SEED, NAMES
 from pgrobot.gait.limits import GaitLimits
-from pgrobot.gait.player import BatchPlayer
 from pgrobot.gait.policy import ACTIONS, PACE_SHARE
 from pgrobot.gait.trot.feedback import REACH_SHARE, feedback_parameters
 

@@ -10,9 +10,9 @@ from helpers import gait_of, model_of
 
 from pgrobot import GaitPlayer, UserError
 from pgrobot.gait.compiled import Gait
+from pgrobot.gait.cycle_player import BatchPlayer
 from pgrobot.gait.limits import GaitLimits
 from pgrobot.gait.parameters import columns
-from pgrobot.gait.player import BatchPlayer
 from pgrobot.gait.trot.family import Trot
 
 ROBOTS = ["go2", "aibo", "servodog"]

@@ -20,7 +20,7 @@ def test_a_trial_waits_for_an_optimizer_that_was_busy(sim_bridge, monkeypatch):
         time.sleep(2 * OPTIMIZER_SILENCE_S)
 
     monkeypatch.setattr(Dispatcher, "_give", give_slowly)
-    tuned = tune("servodog", bridges=[sim_bridge()], trials=2, out="run", quiet=True)
+    tuned = tune("servodog-trot", bridges=[sim_bridge()], trials=2, out="run", quiet=True)
     assert (tuned.trials, tuned.aborts) == (2, 0)
 
 

@@ -134,7 +134,7 @@ def test_a_start_that_fell_is_said_to_have_fallen(tmp_path):
 
 
 def test_a_run_within_the_limits_never_ends_with_a_gait_beyond_them(tmp_path):
-    objective = prepare(RunOptions("servodog", overrides={"within_limits": True}))[0].objective
+    objective = prepare(RunOptions("servodog-trot", overrides={"within_limits": True}))[0].objective
     fast_m_s = 1.07 * objective.max_speed_m_s
 
     def walk(_, is_start):
@@ -145,7 +145,7 @@ def test_a_run_within_the_limits_never_ends_with_a_gait_beyond_them(tmp_path):
 
 def test_a_load_that_no_servo_reports_is_worked_out_from_the_model(tmp_path, caplog):
     model = model_of("servodog")
-    config = load_config("servodog")[0].on_hardware()
+    config = load_config("servodog-trot")[0].on_hardware()
     plan = make_plan(config, "dog", model.robot, None, Robots(bridges=(), hardware=config.hardware))
     create_run(tmp_path / "run", plan, bundle(model), "")
     timed = Result(id=0, outcome="completed", walked_s=4, measurement=Measurement(speed_m_s=0.2))

@@ -34,6 +34,8 @@ def test_a_cluster_that_loses_a_worker_writes_a_local_runs_gait(
 
 
 def test_a_mistaken_cluster_leaves_no_folder(tmp_path):
-    assert "No Dask scheduler" in refusal("tune", "go2", "--cluster", "dask://x", "--out", "run")
-    assert "--threads" in refusal("tune", "go2", "--cluster", "127.0.0.1:1", "--threads", 1)
+    assert "No Dask scheduler" in refusal(
+        "tune", "go2-burst", "--cluster", "dask://x", "--out", "run"
+    )
+    assert "--threads" in refusal("tune", "go2-burst", "--cluster", "127.0.0.1:1", "--threads", 1)
     assert not list(tmp_path.iterdir())

@@ -71,7 +71,7 @@ def wait_for_state(robot, state):
 @pytest.mark.parametrize(("job", "how"), [("tune", "Ctrl-Z"), ("trial", "SIGSTOP")])
 def test_a_key_stops_the_robot_after_fg(shell, robot, tmp_path, job, how):
     gait_of("servodog", within_limits=True).save(tmp_path / "gait.json")
-    words = ["servodog"] if job == "tune" else ["gait.json", "--repeat=50"]
+    words = ["servodog-trot"] if job == "tune" else ["gait.json", "--repeat=50"]
     shell.type(command(job, *words, "--bridge", robot.address) + "\n", "Any key")
     wait_for_state(robot, "walking")
     if how == "Ctrl-Z":
@@ -89,7 +89,7 @@ def test_a_key_stops_the_robot_after_fg(shell, robot, tmp_path, job, how):
 
 
 def test_a_run_begun_in_the_background_takes_the_keys_when_brought_forward(shell, robot):
-    shell.type(command("tune", "servodog", "--bridge", robot.address) + " &\n", "pgrobot stop")
+    shell.type(command("tune", "servodog-trot", "--bridge", robot.address) + " &\n", "pgrobot stop")
     wait_for_state(robot, "walking")
     shell.type("fg\n", "Any key")
     assert not termios.tcgetattr(shell.terminal)[3] & termios.ICANON

@@ -34,9 +34,11 @@ def outcomes(run):
 
 def test_go2_needs_no_set_up_and_leaves_the_robot_ready(sim_bridge):
     address = sim_bridge("go2", armed=False)
-    assert f"pgrobot arm {address}" in refusal("tune", "go2", "--bridge", address, "--out", "run")
+    assert f"pgrobot arm {address}" in refusal(
+        "tune", "go2-burst", "--bridge", address, "--out", "run"
+    )
     assert answer("arm", address)["state"] == answer("arm", address)["state"] == "ready"
-    done = pgrobot("tune", "go2", "--bridge", address, "--out", "run", "--trials", 14)
+    done = pgrobot("tune", "go2-burst", "--bridge", address, "--out", "run", "--trials", 14)
     assert f"pgrobot stop {address}" in done.stderr and "on a simulated robot" in done.stdout
     data, limits = load_run("run"), GaitLimits(model_of("go2").robot)
     assert data.summary.trials <= 14 and data.summary.start_speed_m_s > 0.1
@@ -117,7 +119,9 @@ def test_after_a_fall_it_waits_for_a_person_and_goes_on_when_told(sim_bridge, st
 
 def test_processes_started_by_hand_are_as_cautious(sim_bridge, start):
     bridge, address = sim_bridge(), f"tcp://127.0.0.1:{free_port()}"
-    optimizer = start("optimizer", "servodog", "--bind", address, "--out", "run", "--trials", 2)
+    optimizer = start(
+        "optimizer", "servodog-trot", "--bind", address, "--out", "run", "--trials", 2
+    )
     assert answer("controller", address, "--bridge", bridge)["trials"] == 2
     assert optimizer.wait(60) == 0
     assert load_run("run").plan.within_limits

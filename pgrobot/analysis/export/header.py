@@ -9,8 +9,8 @@ import numpy as np
 from pgrobot.analysis.export.firmware import confirmation_of
 from pgrobot.arrays import Floats
 from pgrobot.gait.compiled import Gait, peak_joint_speeds
+from pgrobot.gait.cycle_player import LIFT_SHARE_OF_RAMP
 from pgrobot.gait.limits import GaitLimits
-from pgrobot.gait.player import LIFT_SHARE_OF_RAMP
 from pgrobot.robot.geometry import Robot
 
 TEMPLATE = Path(__file__).with_name("player.h.in")

@@ -8,9 +8,10 @@ import numpy as np
 
 from pgrobot.analysis.replay.motion import interpolate_gaps
 from pgrobot.arrays import Floats
+from pgrobot.gait.angles import heading_of
 from pgrobot.gait.compiled import Gait
 from pgrobot.gait.limits import GaitLimits, halt_s
-from pgrobot.gait.player import GaitPlayer, heading_of
+from pgrobot.gait.player import GaitPlayer
 from pgrobot.trial.trace import Trace
 from pgrobot.tuning.runlog.records import Trial
 

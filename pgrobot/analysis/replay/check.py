@@ -10,7 +10,7 @@ import numpy as np
 from pgrobot.analysis.replay.pick import measured_in, simulator_of
 from pgrobot.errors import UserError
 from pgrobot.gait.compiled import BEST_FILE, Gait
-from pgrobot.simulation.walk import SimulatedTrial
+from pgrobot.simulation.trials import SimulatedTrial
 from pgrobot.trial.records import Result
 from pgrobot.trial.trace import Trace
 from pgrobot.tuning.runlog.reader import Run

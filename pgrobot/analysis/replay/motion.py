@@ -8,7 +8,7 @@ import numpy as np
 
 from pgrobot.arrays import Floats
 from pgrobot.errors import UserError
-from pgrobot.gait.player import heading_of
+from pgrobot.gait.angles import heading_of
 from pgrobot.simulation.model import FLOOR, RobotModel
 from pgrobot.trial.trace import Trace
 from pgrobot.tuning.runlog.records import Trial

@@ -7,7 +7,7 @@ import numpy as np
 from typing_extensions import override
 
 from pgrobot.arrays import Floats
-from pgrobot.gait.compiled import Gait, peak_joint_speeds
+from pgrobot.gait.compiled import CycleGait, peak_joint_speeds
 from pgrobot.gait.cycle import CycleFamily, as_table
 from pgrobot.gait.family import GeometricFeatures
 from pgrobot.gait.parameters import Parameter, tidy
@@ -117,7 +117,7 @@ class Trot(CycleFamily):
                 bounds[f"{end}_y_m"] = {"low": -0.1 * leg_m, "high": 0.2 * leg_m}
         return {name: {k: tidy(v) for k, v in each.items()} for name, each in bounds.items()}
 
-    def manoeuvres(self) -> list[Gait]:
+    def manoeuvres(self) -> list[CycleGait]:
         """The default trot, and the same stepping on the spot."""
         start = self.start()
         return self.compile([start, start | {"stride_m": 0.0}])

@@ -23,9 +23,11 @@ from pgrobot.robot.geometry import Robot
 from pgrobot.robot.spec import divides
 from pgrobot.stepwise.estimators import ESTIMATORS
 from pgrobot.stepwise.feedback import FeedbackLearner
+from pgrobot.trial.driving import Demands
 from pgrobot.trial.objective import Objective
 from pgrobot.trial.records import Course
 from pgrobot.tuning.config.budget import Budget, share_out
+from pgrobot.tuning.config.driving import demands_of, for_driving, tour
 from pgrobot.tuning.config.file import Config, Stage
 from pgrobot.tuning.config.learners import feedback_options, learns_feedback
 from pgrobot.tuning.config.parameters import fixed_parameters, tuned_parameters
@@ -58,6 +60,7 @@ class Plan(Record):
     within_limits: bool  # whether every gait keeps to the robot's hardware limits
     atlas: Atlas | None = None  # what simulation knows, for a learner that takes a prior
     family_name: str = DEFAULT_FAMILY
+    demands: Demands | None = None  # if the search is by the tasks of a drivable gait
     plugin: str | None = None  # the path of the file with the user's own costs, family or learner
 
     @model_validator(mode="before")
@@ -171,6 +174,9 @@ def make_plan(
     config.objective.check_costs_exist()
     ramp_s = config.ramp_s or (start_from.ramp_s if start_from else None)
     family = family_class(config.family)(robot, ramp_s, config.within_limits)
+    demands = None
+    if family.takes_commands and venue.draws_worlds:
+        config, demands = for_driving(config, robot), demands_of(config, robot)
     ramp_s, fixed = family.ramp_s, learns_feedback(config.learner)
     if fixed and not family.takes_policy:
         raise UserError(f"'{config.learner}' learns feedback, which '{family.name}' cannot take.")
@@ -205,7 +211,9 @@ def make_plan(
                 f"a whole multiple of step_s, {stage.step_s}."
             )
     turn_rad_s = config.objective.turn_rad_s
-    if venue.draws_worlds:
+    if demands:
+        course = tour(robot, demands)
+    elif venue.draws_worlds:
         course = long_course(robot, ramp_s, config.confirm.measure_s, turn_rad_s)
     else:
         runway = venue.hardware_settings
@@ -217,6 +225,7 @@ def make_plan(
         robot=robot.spec.name,
         family_name=config.family,
         plugin=config.plugin,
+        demands=demands,
         seed=config.seed,
         controllers=config.controllers,
         learner=config.learner,
@@ -234,7 +243,7 @@ def make_plan(
             config.trials,
             updates,
             venue.reference_share,
-            venue.can_test_turns,
+            venue.can_test_turns and not family.takes_commands,
         ),
     )
 

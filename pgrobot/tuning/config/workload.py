@@ -13,7 +13,7 @@ STEPS_WORTH_A_PROCESS = 5000  # in a round
 
 
 def _steps(course: Course) -> float:
-    return (course.run_up_s + course.measure_s) / (course.step_s or 1)
+    return course.length_s / (course.step_s or 1)
 
 
 class Workload:

@@ -17,9 +17,9 @@ from pgrobot.bridge.suitability import lane_of
 from pgrobot.bridge.watches import too_fast
 from pgrobot.errors import UserError
 from pgrobot.files import quoted
+from pgrobot.gait.angles import heading_of
 from pgrobot.gait.compiled import Gait
 from pgrobot.gait.limits import halt_s
-from pgrobot.gait.player import heading_of
 from pgrobot.measure.meter import Abort, Guide, Meter, is_confirmed
 from pgrobot.measure.shuttle import Shuttle
 from pgrobot.measure.stream import StreamPoses

@@ -6,19 +6,19 @@ from collections.abc import Sequence
 from typing import Any
 
 from pgrobot.errors import PgrobotError
+from pgrobot.gait.compiled import CycleGait
 from pgrobot.gait.limits import GaitLimits
 from pgrobot.trial.records import Course, Measurement
 from pgrobot.trial.turning import TurnLadder
 from pgrobot.tuning.on_model import modelled_steer_rad_s
 from pgrobot.tuning.optimizer.contest import FEWEST_PAIRS, is_behind, is_proven, paired_gains
 from pgrobot.tuning.optimizer.drift import Drift
+from pgrobot.tuning.optimizer.drive_search import DriveSearch
 from pgrobot.tuning.optimizer.phase import Phase, phase_of
 from pgrobot.tuning.optimizer.rounds import lay_out, lay_out_contest, lay_out_turns, start_check
-from pgrobot.tuning.optimizer.search import FeedbackSearch, ParameterSearch
+from pgrobot.tuning.optimizer.search import FeedbackSearch, ParameterSearch, Search
 from pgrobot.tuning.optimizer.tally import (
     Tally,
-    finalists_of,
-    ranked,
     rival_trials,
     start_tally,
     tallies,
@@ -60,7 +60,7 @@ class Experiment:
 
     def __init__(self, run: RunWriter) -> None:
         self._run, self._plan = run, run.plan
-        self._search = FeedbackSearch(run) if run.plan.learns_feedback else ParameterSearch(run)
+        self._search = _search_of(run)
         self._learner = self._search.learner
         self._state = run.checkpoint() or Checkpoint(round=-1, purpose="start", learner={})
         if self._state.learner:
@@ -157,7 +157,7 @@ class Experiment:
         return None
 
     def _after_select(self, trials: list[Trial], walked: list[Tally]) -> None:
-        self._confirm(ranked(walked, shoved=self._plan.stages[-1].push_m_s > 0))
+        self._confirm(self._search.rank(walked))
 
     def _after_confirm(self, trials: list[Trial], walked: list[Tally]) -> None:
         state, plan = self._state, self._plan
@@ -201,26 +201,18 @@ class Experiment:
         plan, budget, learner = self._plan, self._plan.budget, self._learner
         batch_trials = learner.batch_size * plan.traversals
         if learner.updates < budget.updates and self._has_room_to_search(batch_trials):
-            return self._ask_search(speed_m_s)
-        finalists = self._finalists()
+            gaits, course = self._search.next_round(speed_m_s)
+            return self._ask("search", gaits, plan.traversals, course, self._push_m_s())
+        finalists = self._search.finalists(self._update)
         if len(finalists) > 1 and budget.finalist_trials:
             count = budget.finalist_trials
             return self._ask("select", finalists, count, plan.confirm_course, self._push_m_s())
         return self._confirm(finalists)
 
-    def _ask_search(self, speed_m_s: float) -> None:
-        """Ask for the learner's next batch. `speed_m_s` is typical of the last round."""
-        course = self._plan.search_course(self._learner.updates, speed_m_s)
-        self._ask("search", self._search.propose(), self._plan.traversals, course, self._push_m_s())
-
     def _push_m_s(self) -> float:
         """The largest shove at this stage of the search."""
         plan = self._plan
         return plan.stage(self._learner.updates).push_m_s if plan.venue.draws_worlds else 0.0
-
-    def _finalists(self) -> list[dict[str, float]]:
-        """The gaits that the search puts forward, the favourite first."""
-        return finalists_of(self._run, self._search.parameters, self._update, self._learner.updates)
 
     def _confirm(self, finalists: list[dict[str, float]]) -> None:
         """Try the first of these, against the start unless that is ruled out or shoves decide."""
@@ -263,6 +255,8 @@ class Experiment:
             return self._finish(None)
         result = tallies(self._run.trials(result_round), plan.objective, self._drift)[0]
         (gait,) = plan.family(self._run.robot_model.robot).compile([result.parameters])
+        if not isinstance(gait, CycleGait):  # its envelope holds its turns
+            return self._finish(None)
         if not plan.venue.can_test_turns:
             return self._finish(modelled_steer_rad_s(self._run.robot_model, gait))
         ladder = TurnLadder(max_turn_rad_s=gait.max_turn_rad_s, speed_m_s=result.speed_m_s)
@@ -317,3 +311,9 @@ class Experiment:
 
     def _change(self, **changes: Any) -> None:
         self._state = self._state.model_copy(update=changes)
+
+
+def _search_of(run: RunWriter) -> Search:
+    if run.plan.learns_feedback:
+        return FeedbackSearch(run)
+    return DriveSearch(run) if run.plan.demands else ParameterSearch(run)

@@ -7,6 +7,7 @@ import numpy as np
 from pgrobot.learn import Learner
 from pgrobot.stepwise.feedback import FeedbackLearner
 from pgrobot.trial.records import Course, Request, World, draw_worlds
+from pgrobot.trial.scripts import with_scripts
 from pgrobot.tuning.runlog.reader import Run
 from pgrobot.tuning.runlog.records import Order, Purpose
 
@@ -28,7 +29,8 @@ def lay_out(
 
     def worlds(count: int) -> list[World]:
         rng = np.random.default_rng([plan.seed, round, *filter(None, [worlds_seed])])
-        return draw_worlds(run.robot_model.spec.worlds, count, rng, push_m_s)
+        drawn = draw_worlds(run.robot_model.spec.worlds, count, rng, push_m_s)
+        return with_scripts(drawn, course, run.robot_model.robot, rng)
 
     placements = plan.venue.place(len(gaits), traversals, together, course, worlds)
     keep_trace = not plan.venue.is_repeatable or purpose in ("start", "confirm")

@@ -1,24 +1,68 @@
 """What a run searches: a gait's parameters from its scores, or its feedback from its traces."""
 
 import statistics
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from pgrobot.gait.feedback import learned_of
 from pgrobot.gait.limits import GaitLimits, halt_s
 from pgrobot.gait.parameters import Parameter
 from pgrobot.gait.policy import MAX_WEIGHT
+from pgrobot.learn import Learner
 from pgrobot.stepwise.feedback import FeedbackLearner, FeedbackOptions
 from pgrobot.stepwise.transitions import TraceReader
+from pgrobot.trial.records import Course
 from pgrobot.tuning.optimizer.drift import Drift
-from pgrobot.tuning.optimizer.tally import Tally, tallies
+from pgrobot.tuning.optimizer.tally import Tally, finalists_of, ranked, tallies
 from pgrobot.tuning.runlog.reader import Run
-from pgrobot.tuning.runlog.records import Trial
+from pgrobot.tuning.runlog.records import Trial, Update
 
 
-class ParameterSearch:
-    """A black-box learner over the gait's parameters."""
+class Search(ABC):
+    """What a run searches, on which courses, and what it puts forward at the end."""
+
+    learner: Learner | FeedbackLearner
+    parameters: dict[str, Parameter]
 
     def __init__(self, run: Run) -> None:
+        self._run = run
+
+    @abstractmethod
+    def propose(self) -> list[dict[str, float]]:
+        """The parameters of each gait in the next batch."""
+
+    @abstractmethod
+    def learn(
+        self,
+        trials: Sequence[Trial],
+        walked: Sequence[Tally],
+        unmeasured: Sequence[dict[str, float]],
+    ) -> dict[str, float]:
+        """Update the learner, and return the gait that it then recommends."""
+
+    def tell_start(self, start: Tally) -> None:  # noqa: B027
+        """Give the learner the starting gait's result, if it has a use for it."""
+
+    def next_round(self, speed_m_s: float) -> tuple[list[dict[str, float]], Course]:
+        """The next batch and its course. `speed_m_s` is typical of the last round."""
+        return self.propose(), self._run.plan.search_course(self.learner.updates, speed_m_s)
+
+    def finalists(self, unlogged: Update | None) -> list[dict[str, float]]:
+        """The gaits to put forward, the favourite first. The last update may be `unlogged`."""
+        return finalists_of(self._run, self.parameters, unlogged, self.learner.updates)
+
+    def rank(self, finalists: list[Tally]) -> list[dict[str, float]]:
+        """The order in which to try to confirm them, now that each has walked."""
+        return ranked(finalists, shoved=self._run.plan.stages[-1].push_m_s > 0)
+
+
+class ParameterSearch(Search):
+    """A black-box learner over the gait's parameters."""
+
+    learner: Learner
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
         robot = run.robot_model.robot if run.plan.venue.has_model else None
         self.learner, self.parameters = run.plan.new_learner(robot), run.plan.parameters
         self.learner.load_libraries()
@@ -50,11 +94,14 @@ class ParameterSearch:
         return dict(zip(self.parameters, self.learner.recommend().tolist(), strict=True))
 
 
-class FeedbackSearch:
+class FeedbackSearch(Search):
     """A learner of a feedback policy's weights, on a gait whose parameters stay fixed."""
 
+    learner: FeedbackLearner
+
     def __init__(self, run: Run) -> None:
-        self._run, plan = run, run.plan
+        super().__init__(run)
+        plan = run.plan
         options = FeedbackOptions(**plan.learner_options)
         self.learner = FeedbackLearner(
             plan.learner, options, learned_of(plan.start), plan.seed, plan.venue.in_real_time
@@ -62,9 +109,6 @@ class FeedbackSearch:
         self.learner.planned_updates = plan.budget.updates
         unbounded = Parameter(start=0, low=-MAX_WEIGHT, high=MAX_WEIGHT)
         self.parameters = plan.parameters | dict.fromkeys(self.learner.recommend(), unbounded)
-
-    def tell_start(self, start: Tally) -> None:
-        """Do nothing: feedback is learned only from trials that explore."""
 
     def propose(self) -> list[dict[str, float]]:
         """The starting gait with the policy's weights and a noise seed, for each episode."""

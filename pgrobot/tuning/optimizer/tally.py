@@ -99,13 +99,20 @@ def finalists_of(
     places = np.interp(spots, range(len(FINALIST_PLACES)), FINALIST_PLACES)
     finalists = []
     for end in dict.fromkeys(math.ceil(place * updates) for place in places if updates):
-        first = max(0, end - window)
-        recent = run.updates(first, end - first)
-        recent += [unlogged] if unlogged and end == updates else []
-        finalists.append(_mean(recent, parameters))
+        finalists.append(
+            mean_of_last(run, parameters, unlogged if end == updates else None, end, window)
+        )
     if tuned := [gait for gait in finalists if not _is_start(gait, run)]:
         return tuned
     return [] if run.plan.learns_feedback else _best_searched(run)
+
+
+def mean_of_last(
+    run: Run, parameters: dict[str, Parameter], unlogged: Update | None, end: int, window: int
+) -> dict[str, float]:
+    """The mean of so many recommendations up to the update `end`, which may be `unlogged` yet."""
+    first = max(0, end - window)
+    return _mean(run.updates(first, end - first) + ([unlogged] if unlogged else []), parameters)
 
 
 def _is_start(gait: dict[str, float], run: Run) -> bool:

@@ -1,0 +1,81 @@
+"""The search for a drivable gait: a task each round, and then the largest envelope that holds."""
+
+import math
+from typing import Any
+
+import numpy as np
+from typing_extensions import override
+
+from pgrobot.trial.drills import Drills
+from pgrobot.trial.records import Course
+from pgrobot.tuning.optimizer.search import ParameterSearch
+from pgrobot.tuning.optimizer.tally import Tally, mean_of_last, ranked
+from pgrobot.tuning.runlog.reader import Run
+from pgrobot.tuning.runlog.records import Update
+
+# Kicks grow or shrink so that about this share fall. Then they always have something to teach.
+KICK_FALL_SHARE, KICK_ADAPTATION = 0.2, 0.25
+FIRST_KICK_SPEED_SCALES = 1.6
+AVERAGED_SHARE = 0.1  # of the updates, which spans the tasks and smooths out their noise
+# The finalists are one gait, allowed these shares of the top speeds with which it was tuned.
+ENVELOPE_SHARES = (1.0, 0.95, 0.88, 0.75, 0.5)
+
+
+class DriveSearch(ParameterSearch):
+    """Everything follows from the update's number and the log, so a resumed run is the same."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self._drills = Drills(run.robot_model.robot)
+        self._family = run.plan.family(run.robot_model.robot)
+
+    @override
+    def next_round(self, speed_m_s: float) -> tuple[list[dict[str, float]], Course]:
+        plan, update, cycle = self._run.plan, self.learner.updates, self._drills.cycle
+        assert plan.demands is not None
+        rng = np.random.default_rng([plan.seed, update, 1])
+        course = self._drills.course(cycle[update % len(cycle)], plan.demands, rng)
+        assert course.driving is not None
+        if course.driving.task == "kick":
+            driving = course.driving.model_copy(update={"kick_m_s": self._kick_m_s(update)})
+            course = course.model_copy(update={"driving": driving})
+        self._focus()
+        return self.propose(), course
+
+    @override
+    def learn(self, *told: Any) -> dict[str, float]:
+        self._focus()  # a resumed run has not asked for this round
+        return super().learn(*told)
+
+    @override
+    def finalists(self, unlogged: Update | None) -> list[dict[str, float]]:
+        updates = self.learner.updates
+        if not updates:
+            return []
+        window = math.ceil(AVERAGED_SHARE * updates)
+        tuned = mean_of_last(self._run, self.parameters, unlogged, updates, window)
+        places = np.linspace(0, len(ENVELOPE_SHARES) - 1, self._run.plan.budget.finalists)
+        shares = np.interp(places, range(len(ENVELOPE_SHARES)), ENVELOPE_SHARES)
+        return [self._family.slowed(tuned, share) for share in shares.tolist()]
+
+    @override
+    def rank(self, finalists: list[Tally]) -> list[dict[str, float]]:
+        """If the favourite falls, only a smaller envelope is worth a try, and last the smallest."""
+        gaits = [tally.parameters for tally in finalists]
+        favourite, *smaller = gaits[gaits.index(ranked(finalists, shoved=False)[0]) :]
+        return [favourite, *smaller[len(smaller) > 2 :][:1], *smaller[1:][-1:]]
+
+    def _focus(self) -> None:
+        task = self._drills.cycle[self.learner.updates % len(self._drills.cycle)]
+        self.learner.focus = self._drills.focus(task, list(self.parameters))
+
+    def _kick_m_s(self, update: int) -> float:
+        cycle = self._drills.cycle
+        earlier = (each for each in reversed(range(update)) if cycle[each % len(cycle)] == "kick")
+        if (last := next(earlier, None)) is None:
+            return round(FIRST_KICK_SPEED_SCALES * self._drills.scales.speed_m_s, 3)
+        trials = list(self._run.trials(last + 1))  # round 0 is the start's
+        fallen = np.mean([trial.result.outcome == "fell" for trial in trials])
+        driving = trials[0].request.course.driving
+        assert driving is not None
+        return round(driving.kick_m_s * math.exp(KICK_ADAPTATION * (KICK_FALL_SHARE - fallen)), 3)
