@@ -40,7 +40,8 @@ def start(stack: ExitStack, *words: object, **options: object) -> subprocess.Pop
 def run_unaided(seed: int) -> bool:
     """One run on the `sim` driver, as the manual starts it. The robot is armed once."""
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory()))
+        # The supervisor outlives a killed bridge for a moment, and writes its state.
+        folder = Path(stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)))
         address, log = f"tcp://127.0.0.1:{free_port()}", folder / "said"
         said = stack.enter_context(log.open("a"))
         start(
