@@ -1,9 +1,10 @@
 """What an optimizer and its controllers say to each other: one JSON frame a message."""
 
+import json
 import logging
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Final, Literal, TypeVar
 
-from pydantic import ConfigDict, Field, StringConstraints, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, TypeAdapter, ValidationError
 
 from pgrobot.bridge.protocol import Description
 from pgrobot.files import Record, describe
@@ -12,6 +13,7 @@ from pgrobot.trial.objective import Objective
 from pgrobot.trial.records import Request, Result
 from pgrobot.tuning.venues import AnyVenue, VenueKind
 
+VERSION: Final = 2
 MAX_MESSAGE_BYTES = 64_000_000
 PING_S = 0.05
 
@@ -26,7 +28,7 @@ class Message(Record):
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
-    version: Literal[1] = 1
+    version: Literal[2] = VERSION
 
     def encode(self) -> bytes:
         """The message as one JSON frame."""
@@ -108,6 +110,29 @@ FROM_CONTROLLER: TypeAdapter[Ping | Results | Failure] = TypeAdapter(
 FROM_OPTIMIZER: TypeAdapter[Pong | Setup | Work | Finish] = TypeAdapter(
     Annotated[Pong | Setup | Work | Finish, Field(discriminator="type")]
 )
+
+
+class _AnyPing(BaseModel):
+    """What a ping holds in every version."""
+
+    version: int = Field(ge=1, le=10**6, strict=True)
+    type: Literal["ping"]
+
+
+def version_refusal(frame: bytes) -> bytes | None:
+    """If the frame is a ping of another version, the `Finish` that refuses it, in that version."""
+    try:
+        version = _AnyPing.model_validate_json(frame).version
+    except ValidationError:
+        return None
+    if version == VERSION:
+        return None
+    refusal = (
+        f"The controller's messages are of version {version}, and the optimizer's of version "
+        f"{VERSION}. Install the same pgrobot on both machines."
+    )
+    log.warning("Refused a controller. %s", refusal)
+    return json.dumps({"version": version, "type": "finish", "refusal": refusal}).encode()
 
 
 def decode(kinds: TypeAdapter[Kind], frame: bytes) -> Kind | None:

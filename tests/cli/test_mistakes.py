@@ -134,7 +134,7 @@ def rewrite(change):
         (sql("DROP TABLE results"), "damaged"),
         (sql("DELETE FROM results WHERE id = 20"), "damaged"),
         (lambda folder: (folder / "robot" / "model.xml").unlink(), "model.xml is missing"),
-        (sql("PRAGMA user_version = 2"), "newer"),
+        (sql("PRAGMA user_version = 3"), "newer"),
     ],
 )
 def test_a_damaged_or_newer_run(run_copy, damage, cause):

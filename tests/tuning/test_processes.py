@@ -136,7 +136,7 @@ def test_controllers_started_by_hand_join_and_die_among_malformed_messages(
         stranger.connect(address)
         for frames in [
             [b"\xff\x00"], [b"{}"], [b"a", b"b"], [b"[" * 100_000],
-            [b'{"version": 2, "type": "ping", "run": null, "name": "", "engine": ""}'],
+            [b'{"version": 2, "type": "ping", "run": null, "name": 7, "engine": ""}'],
             [b'{"type": "results", "run": "", "results": [{"id": 70, "outcome": "completed",'
              b' "walked_s": 1, "measurement": {"speed_m_s": NaN}}]}'],
         ]:  # fmt: skip

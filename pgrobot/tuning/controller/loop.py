@@ -117,7 +117,8 @@ class Controller:
                 self._forward()
             if now_s > give_up_s:
                 raise PgrobotError(
-                    "The optimizer does not answer. Check that it runs, and the address and keys."
+                    "The optimizer does not answer. Check that it runs the same version of "
+                    "pgrobot, and the address and keys."
                 )
             if now_s >= next_ping_s:
                 self._send_ping()

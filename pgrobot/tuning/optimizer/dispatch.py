@@ -3,7 +3,7 @@
 import logging
 import secrets
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pgrobot.bridge.link.sockets import Socket, send, waiting
@@ -20,6 +20,15 @@ SETUP_AGAIN_AFTER_S = 5.0
 FAREWELL_MS = 500
 
 log = logging.getLogger(__name__)
+
+
+def heard(socket: Socket) -> Iterator[tuple[bytes, Ping | Results | Failure]]:
+    """The messages that wait, each with its route. A controller of another version is refused."""
+    for route, frame in waiting(socket, frames=2, most=1000):
+        if refusal := messages.version_refusal(frame):
+            send(socket, route, refusal)
+        elif message := messages.decode(messages.FROM_CONTROLLER, frame):
+            yield route, message
 
 
 @dataclass
@@ -124,8 +133,7 @@ class Dispatcher:
 
     def _listen(self) -> None:
         now_s = time.monotonic()
-        for route, frame in waiting(self._socket, frames=2, most=1000):
-            message = messages.decode(messages.FROM_CONTROLLER, frame)
+        for route, message in heard(self._socket):
             peer = self._peers.get(route)
             if isinstance(message, Ping):
                 self._on_ping(route, message)

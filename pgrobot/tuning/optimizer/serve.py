@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from threadpoolctl import threadpool_limits
 
-from pgrobot.bridge.link.sockets import Socket, waiting
+from pgrobot.bridge.link.sockets import Socket
 from pgrobot.simulation.simulator import engine
 from pgrobot.trial.objective import Objective
 from pgrobot.trial.records import Measurement
 from pgrobot.tuning import messages
 from pgrobot.tuning.config.workload import Workload
-from pgrobot.tuning.optimizer.dispatch import Dispatcher
+from pgrobot.tuning.optimizer.dispatch import Dispatcher, heard
 from pgrobot.tuning.optimizer.experiment import Experiment
 from pgrobot.tuning.optimizer.robot_dispatch import RobotDispatcher
 from pgrobot.tuning.runlog.records import Purpose, Summary, Totals
@@ -78,6 +78,6 @@ def first_controller(socket: Socket) -> messages.Ping:
     """Wait for one. It is left unanswered, and will ping again."""
     while True:
         socket.poll()
-        for _, frame in waiting(socket, frames=2):
-            if isinstance(ping := messages.decode(messages.FROM_CONTROLLER, frame), messages.Ping):
-                return ping
+        for _, message in heard(socket):
+            if isinstance(message, messages.Ping):
+                return message

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pgrobot.errors import UserError
 from pgrobot.files import Model
-from pgrobot.trial.records import Request, Result
+from pgrobot.trial.records import Result
 from pgrobot.trial.trace import Trace
 from pgrobot.tuning.config.plan import Plan
 from pgrobot.tuning.runlog.database import (
@@ -23,6 +23,7 @@ from pgrobot.tuning.runlog.database import (
     in_wal_mode,
     open_to_read,
 )
+from pgrobot.tuning.runlog.parameters import whole_requests
 from pgrobot.tuning.runlog.records import (
     APPLICATION_ID,
     DATABASE_FILE,
@@ -153,20 +154,15 @@ class Run:
     def pending(self, round: int) -> list[Order]:
         """The round's trials that have no result yet, in id order."""
         rows = self._rows(
-            "SELECT slot, team, purpose, request FROM trials LEFT JOIN results USING (id) "
+            "SELECT request, slot, team, purpose FROM trials LEFT JOIN results USING (id) "
             "WHERE round = ? AND result IS NULL ORDER BY id",
             round,
         )
         with database_errors(self.folder):
+            requests = whole_requests(self._db, [row[0] for row in rows])
             return [
-                Order(
-                    round=round,
-                    slot=slot,
-                    team=team,
-                    purpose=purpose,
-                    request=Request.model_validate_json(text),
-                )
-                for slot, team, purpose, text in rows
+                Order(round=round, slot=slot, team=team, purpose=purpose, request=request)
+                for request, (_, slot, team, purpose) in zip(requests, rows, strict=True)
             ]
 
     def asked(self) -> int:
@@ -193,23 +189,26 @@ class Run:
 
     def _trials(self, condition: str, *values: object) -> list[Trial]:
         rows = self._rows(
-            "SELECT round, slot, team, purpose, request, controller, finished_unix_s, result "
+            "SELECT request, round, slot, team, purpose, controller, finished_unix_s, result "
             f"FROM trials JOIN results USING (id) WHERE {condition}",
             *values,
         )
         with database_errors(self.folder):
+            requests = whole_requests(self._db, [row[0] for row in rows])
             return [
                 Trial(
                     round=round,
                     slot=slot,
                     team=team,
                     purpose=purpose,
-                    request=Request.model_validate_json(request),
+                    request=request,
                     controller=controller,
                     finished_unix_s=finished,
                     result=Result.model_validate_json(result),
                 )
-                for round, slot, team, purpose, request, controller, finished, result in rows
+                for request, (_, round, slot, team, purpose, controller, finished, result) in zip(
+                    requests, rows, strict=True
+                )
             ]
 
     def _rows(self, query: str, *values: object) -> list[Any]:

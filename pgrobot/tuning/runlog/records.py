@@ -15,11 +15,12 @@ DATABASE_FILE = "run.sqlite"
 CANDIDATE_FILE = "candidate.json"
 ROBOT_FOLDER = "robot"
 APPLICATION_ID = 0x50475242  # "PGRB"
-FORMAT = 1
+FORMAT = 2
 
+# That of format 1. The writer adds what each later format has.
 SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {FORMAT};
+PRAGMA user_version = 1;
 CREATE TABLE facts (key TEXT PRIMARY KEY, json TEXT NOT NULL);
 CREATE TABLE updates (id INTEGER PRIMARY KEY, trials INTEGER NOT NULL, recommended TEXT NOT NULL);
 CREATE TABLE trials (

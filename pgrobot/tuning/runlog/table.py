@@ -15,6 +15,7 @@ from pgrobot.tuning.runlog.records import Trial
 Table: TypeAlias = dict[str, NDArray[Any]]
 
 TEXT_COLUMNS = ("purpose", "outcome", "reason", "controller")
+_NO_NUMBER = ("script", "command", "driving")
 _WHOLE_COLUMNS = ("id", "round", "slot")
 
 
@@ -28,8 +29,9 @@ def read_table(run: Run, objective: Objective | None = None) -> Table:
     objective = objective or run.plan.objective
     measured = [key for key in FIGURES if key != "speed_m_s"]
     measured += [COST_PREFIX + name for name in run.plan.objective.costs | objective.costs]
-    context = list((World if run.plan.venue.draws_worlds else Condition).model_fields)
-    course = {f"course_{key}": key for key in Course.model_fields}
+    surroundings = World if run.plan.venue.draws_worlds else Condition
+    context = [key for key in surroundings.model_fields if key not in _NO_NUMBER]
+    course = {f"course_{key}": key for key in Course.model_fields if key not in _NO_NUMBER}
     names = ["speed_m_s", "score", "walked_s", "finished_unix_s"]
     names += [*measured, *run.plan.parameters, *context, *course]
 

@@ -23,9 +23,11 @@ from pgrobot.tuning.runlog.database import (
     database_errors,
     open_in_place,
 )
+from pgrobot.tuning.runlog.parameters import TABLES, store_parameters
 from pgrobot.tuning.runlog.reader import Run, digest
 from pgrobot.tuning.runlog.records import (
     DATABASE_FILE,
+    FORMAT,
     ROBOT_FOLDER,
     SCHEMA,
     Checkpoint,
@@ -57,6 +59,14 @@ def _store(db: sqlite3.Connection, key: str, fact: Record) -> None:
     db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (key, fact.model_dump_json()))
 
 
+def _upgrade(db: sqlite3.Connection) -> None:
+    """Begin a transaction, in which an older database gets the tables that it lacks."""
+    db.execute("BEGIN")
+    if db.execute("PRAGMA user_version").fetchone()[0] < FORMAT:
+        for statement in (*TABLES, f"PRAGMA user_version = {FORMAT}"):
+            db.execute(statement)
+
+
 def create_run(folder: Path, plan: Plan, robot_files: Mapping[str, bytes], engine: str) -> None:
     """Make a run folder, or raise UserError. The database appears last and whole."""
     draft, is_new = folder / _DRAFT_FILE, not folder.exists()
@@ -83,6 +93,7 @@ def create_run(folder: Path, plan: Plan, robot_files: Mapping[str, bytes], engin
             hashes = {name: digest(content) for name, content in robot_files.items()}
             with closing(sqlite3.connect(":memory:")) as db:
                 db.executescript(SCHEMA)
+                _upgrade(db)
                 _store(db, "plan", plan)
                 _store(
                     db,
@@ -176,17 +187,19 @@ class RunWriter(Run):
         return open_in_place(self.folder, wait_s, held)
 
     def _insert(self, orders: Sequence[Order]) -> None:
+        texts = store_parameters(self._db, [order.request for order in orders])
         self._db.executemany(
             "INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?)",
             [
-                (o.request.id, o.round, o.slot, o.team, o.purpose, o.request.model_dump_json())
-                for o in orders
+                (o.request.id, o.round, o.slot, o.team, o.purpose, text)
+                for o, text in zip(orders, texts, strict=True)
             ],
         )
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         with database_errors(self.folder), self._db:
+            _upgrade(self._db)
             yield self._db
             while not self._committed():
                 log.warning("Waiting for another program to finish reading %s.", self.folder)
