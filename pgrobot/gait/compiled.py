@@ -11,7 +11,9 @@ from pydantic import Field, model_validator
 from pgrobot.arrays import Floats, Matrix, Vector
 from pgrobot.errors import UserError
 from pgrobot.files import Record, read_json_values, validate, write_whole
+from pgrobot.gait.drive.envelope import Envelope
 from pgrobot.gait.policy import ACTIONS, Feedback
+from pgrobot.gait.running import RunningFigures
 from pgrobot.robot.spec import RobotSpec, divides
 
 BEST_FILE = "best.json"
@@ -21,7 +23,7 @@ MAX_TABLE_ROWS = 512
 VenueName = Literal["simulation", "simulated robot", "robot", "own controller"]
 
 
-class Confirmation(Record):
+class Confirmation(RunningFigures):
     """What fresh trials measured of a gait."""
 
     on: VenueName
@@ -30,6 +32,11 @@ class Confirmation(Record):
     spread_m_s: float  # the standard deviation between trials
     # The fastest turn, either way, that it may be steered into. None if turning was never tried.
     steer_rad_s: float | None = Field(None, ge=0, le=20, exclude_if=lambda rate: rate is None)
+    modelled: list[str] = Field([], exclude_if=lambda figures: not figures)
+
+
+# A bridge of protocol 1 refuses a `confirmed` that has any of these.
+KEYS_AFTER_PROTOCOL_1 = {"steer_rad_s", *RunningFigures.model_fields}
 
 
 class Gait(Record):
@@ -99,6 +106,11 @@ class Gait(Record):
     @abstractmethod
     def steering_range_rad_s(self) -> tuple[float, float]:
         """The lowest and highest rate that it may be steered at."""
+
+    @property
+    def command_envelope(self) -> Envelope | None:
+        """The commands that it takes. None for a gait at one speed."""
+        return None
 
     def check_fits(self, spec: RobotSpec) -> None:
         """Raise UserError unless the gait is for this robot and its joints."""

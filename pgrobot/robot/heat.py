@@ -22,8 +22,10 @@ class MotorHeat:
     """The thermal constants of a robot's motors, with a value for each joint."""
 
     def __init__(self, spec: RobotSpec) -> None:
-        constants = np.array([_constants(spec.motor(name)) for name in spec.joint_names])
+        constants = np.array([thermal_constants(spec.motor(name)) for name in spec.joint_names])
         self.continuous_nm, self.loss_w_nm2, self.time_s = constants.T
+        # Where only the hottest motor's heat is known, this one errs on the safe side.
+        self.shortest_time_s = float(self.time_s.min())
 
     def steady_heats(self, torques_nm: Floats) -> Floats:
         """Where each motor's heat would settle under torques (sample, joint) kept up for ever."""
@@ -37,9 +39,7 @@ class MotorHeat:
 
     def minutes_to_overheat(self, steady_heats: Floats) -> float:
         """From cold, for the first motor to get there. It is infinite if none ever does."""
-        pairs = zip(self.time_s.tolist(), steady_heats.tolist(), strict=True)
-        seconds = [-time_s * math.log1p(-1 / heat) for time_s, heat in pairs if heat > 1]
-        return min(seconds, default=math.inf) / 60
+        return min(map(minutes_to_overheat, steady_heats.tolist(), self.time_s.tolist()))
 
     def electrical_power_w(self, torques_nm: Floats, speeds_rad_s: Floats) -> Floats:
         """What all motors draw at each sample (sample, joint). Braking gives nothing back."""
@@ -48,7 +48,13 @@ class MotorHeat:
         return total_w
 
 
-def _constants(motor: Motor) -> tuple[float, float, float]:
+def minutes_to_overheat(steady_heat: float, time_s: float) -> float:
+    """From cold, for a motor with this thermal time constant. It is infinite for never."""
+    return -time_s * math.log1p(-1 / steady_heat) / 60 if steady_heat > 1 else math.inf
+
+
+def thermal_constants(motor: Motor) -> tuple[float, float, float]:
+    """The continuous torque, winding loss and thermal time: its own, or else cautious ones."""
     rated_nm = min(CONTINUOUS_SHARE_OF_STALL * motor.stall_torque_nm, 0.4 * motor.peak_torque_nm)
     return (
         motor.continuous_torque_nm or rated_nm,

@@ -92,6 +92,15 @@ class Motor(Settings):
         return self
 
 
+class Battery(Settings):
+    """The battery, from which a result's range is worked out."""
+
+    capacity_wh: PositiveFloat
+    idle_power_w: NonNegativeFloat = 0.0  # of all but the motors: computers, sensors and drivers
+    source: str = ""
+    estimated: tuple[str, ...] = ()
+
+
 class Control(Settings):
     """The control periods, and the joints' PD gains."""
 
@@ -195,6 +204,7 @@ class RobotSpec(Settings):
     model: str  # an MJCF file beside the spec
     legs: Legs
     motors: dict[str, Motor]
+    battery: Battery | None = Field(None, exclude_if=lambda battery: battery is None)
     control: Control
     physics: Physics
     worlds: WorldRanges = WorldRanges()

@@ -35,6 +35,8 @@ class Objective(Settings):
     # Zero sets either aside. The clearance is by default a door sill's, to the robot's scale.
     lasting_minutes: NonNegativeFloat = LASTING_MINUTES  # at top speed, from cold
     clearance_m: NonNegativeFloat | None = None
+    # The motors' thermal time constant. By default, the shortest in the robot's spec.
+    thermal_time_s: PositiveFloat | None = Field(None, exclude_if=lambda time_s: time_s is None)
     # The weights of `TraceCost`s, by name.
     costs: dict[str, NonNegativeFloat] = Field({}, exclude_if=lambda weights: not weights)
 

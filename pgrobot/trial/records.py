@@ -111,6 +111,7 @@ class Measurement(Record):
     electrical_power_w: float | None = _optional()  # work and winding losses, braking left out
     cost_of_transport: float | None = _optional()  # that power, over the weight and the speed
     steady_heat: float | None = _optional()  # where the hottest motor would settle; 1 is its limit
+    hottest_joint: int | None = _optional()  # that motor's place in the spec's order, from 0
     clearance_m: float | None = _optional()  # how high the lowest-stepping foot lifts
     # Of a drivable gait. The figures above are then those of its first command.
     speed_error_m_s: float | None = _optional()  # RMS over the commands

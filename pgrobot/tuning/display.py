@@ -9,6 +9,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
+from pgrobot.trial.records import Measurement
 from pgrobot.tuning.optimizer.serve import Progress
 
 LIVE_EVERY_S, LINE_EVERY_S = 0.1, 3.0
@@ -22,6 +23,12 @@ DOING = {
     "confirm": "confirming",
     "turn": "trying turns",
 }
+
+
+def _comparable_figures(progress: Progress) -> Measurement | None:
+    """None where each round sets another task, since its speed then says nothing of progress."""
+    figures = progress.figures
+    return figures if figures and figures.task_score_m_s is None else None
 
 
 class Display:
@@ -52,7 +59,7 @@ class Display:
         now_s = time.monotonic()
         if self._began is None and progress.controllers:
             self._began = now_s, progress.share_done
-        if figures := progress.figures:
+        if figures := _comparable_figures(progress):
             score = max(0.0, progress.objective.score_of(figures))
             self._curve[int(progress.share_done * (CURVE_WIDTH - 1))] = score
         if now_s < self._next_s:
@@ -71,7 +78,7 @@ class Display:
     def _line(self, progress: Progress, now_s: float) -> str:
         totals = progress.totals
         parts = [f"trials {totals.trials}/{progress.trial_cap}"]
-        if figures := progress.figures:
+        if figures := _comparable_figures(progress):
             parts += [f"speed {figures.speed_m_s:.3f} m/s", *progress.objective.aims(figures)]
         parts.append(f"falls {totals.falls}")
         if totals.aborts:

@@ -10,7 +10,7 @@ import tomlkit
 
 from pgrobot.analysis.fit.result import FittedValue
 from pgrobot.analysis.fit.unknowns import CENTRE
-from pgrobot.bringup.importer.settings import tune_toml
+from pgrobot.bringup.importer.settings import trot_toml
 from pgrobot.errors import UserError
 from pgrobot.files import writing
 from pgrobot.gait.families import DEFAULT_FAMILY
@@ -89,7 +89,7 @@ def _config(run: Run, robot_model: RobotModel) -> str:
     """The run's own family, aim, bounds and meter, starting from the robot's best gait."""
     plan, summary = run.plan, run.summary()
     starts = summary.parameters if summary else plan.start
-    document = tomlkit.parse(tune_toml(robot_model.robot, {}))
+    document = tomlkit.parse(trot_toml(robot_model.robot, {}))
     if plan.family_name != DEFAULT_FAMILY:
         document["family"] = plan.family_name
     if plan.plugin is not None:  # tuning this config runs the file, so it must be trusted already

@@ -1,4 +1,4 @@
-"""Checks in simulation that an imported robot gets up and stands, and finds a starting gait."""
+"""Checks in simulation that an imported robot gets up and stands, and tries the starting gaits."""
 
 import math
 from collections.abc import Iterable
@@ -9,6 +9,8 @@ import numpy as np
 from pgrobot.bringup.importer.notes import Notes
 from pgrobot.bringup.importer.stance import Stance
 from pgrobot.errors import UserError
+from pgrobot.gait.drive.family import Drive
+from pgrobot.gait.family import Family
 from pgrobot.gait.trot.family import Trot
 from pgrobot.simulation.batch import RobotBatch
 from pgrobot.simulation.getting_up import why_it_stays_down
@@ -93,26 +95,34 @@ def _stands(robot_model: RobotModel) -> bool:
     return bool(is_level and not robots.fallen(motion)[0] and not robots.diverged()[0])
 
 
-def find_start(robot_model: RobotModel, notes: Notes) -> StartingGait:
-    """The default gait if it walks well, or else the best of some variations on it."""
+def find_starts(robot_model: RobotModel, notes: Notes) -> tuple[StartingGait, StartingGait]:
+    """The starts of the drivable gait and of the trot, as they walked."""
+    driven, trot = _best(robot_model, Drive(robot_model.robot), [{}]), _trot_start(robot_model)
+    if not driven.steps_forward:
+        notes.warnings.append(
+            "The drivable gait's start did not step forward in every world, though the trot's "
+            "did. If tune.toml gives no good gait, tune trot.toml."
+            if trot.steps_forward
+            else "The robot stands, but none of the starting gaits stepped forward. Check the "
+            "picture and the motors, and try another stand_rad in robot.toml."
+        )
+    return driven, trot
+
+
+def _trot_start(robot_model: RobotModel) -> StartingGait:
+    """The default trot if it walks well, or else the best of some variations on it."""
     robot = robot_model.robot
     family = Trot(robot)
     start = _best(robot_model, family, [{}])
     if start.score_m_s > 0.25 * family.unslipped_speed_m_s():
         return start
     rough = _best(robot_model, family, family.other_starts(), robot.spec.physics.coarse_step_s)
-    start = max(start, _best(robot_model, family, [rough.changes]), key=lambda s: s.score_m_s)
-    if not start.steps_forward:
-        notes.warnings.append(
-            "The robot stands, but none of the starting gaits stepped forward. Check the picture "
-            "and the motors, and try another stand_rad in robot.toml."
-        )
-    return start
+    return max(start, _best(robot_model, family, [rough.changes]), key=lambda s: s.score_m_s)
 
 
 def _best(
     robot_model: RobotModel,
-    family: Trot,
+    family: Family,
     changes: list[dict[str, float]],
     step_s: float | None = None,
 ) -> StartingGait:
@@ -122,6 +132,8 @@ def _best(
     worlds = draw_worlds(robot.spec.worlds, WORLDS, np.random.default_rng(0))
     measure_s = max(4 * ramp_s, 3 * gaits[0].period_s)  # a gait may take that long to veer off
     course = Course(run_up_s=ramp_s, measure_s=measure_s, step_s=step_s)
+    if envelope := gaits[0].command_envelope:  # its top speed is for tuning to find
+        course = course.model_copy(update={"command": (envelope.forward_m_s / 2, 0.0, 0.0)})
     walks = walk(robot_model, [g for g in gaits for _ in worlds], worlds * len(gaits), course)
     results = [(each.result.speed_m_s, Objective().score(each.result)) for each in walks]
     speeds, scores = np.reshape(np.array(results), (-1, WORLDS, 2)).min(axis=1).T

@@ -26,6 +26,7 @@ from pgrobot.simulation.bundle import MODEL_FILE
 from pgrobot.simulation.model import RobotModel, write_geometry
 
 CONFIG_FILE, PICTURE_FILE, REPAIRS_FILE = "tune.toml", "robot.png", "repairs.txt"
+TROT_FILE = "trot.toml"
 
 
 class Imported(Record):
@@ -45,7 +46,8 @@ class Imported(Record):
     up: str
     standing_load: float  # the most torque that standing asks of a motor, over its peak
     steps_forward: bool
-    start_speed_m_s: float
+    start_speed_m_s: float  # of the drivable gait, or of the trot if only that steps forward
+    drives: bool  # whether the drivable gait's start steps forward
 
 
 def import_robot(
@@ -86,11 +88,12 @@ def import_robot(
         )
         robot_model, load = check.first_to_stand(candidates, notes)
         spec = robot_model.spec
-        start = check.find_start(robot_model, notes)
+        driven, trot = check.find_starts(robot_model, notes)
         front = axis_name(bearings.axes[0])
         write_whole(path, settings.robot_toml(spec, model.name, notes))
         write_geometry(robot_model)
-        write_whole(draft / CONFIG_FILE, settings.tune_toml(robot_model.robot, start.changes))
+        write_whole(draft / CONFIG_FILE, settings.DRIVE_TOML)
+        write_whole(draft / TROT_FILE, settings.trot_toml(robot_model.robot, trot.changes))
         write_whole(draft / PICTURE_FILE, picture.draw(robot_model, front))
         write_whole(draft / REPAIRS_FILE, "".join(f"{repair}\n" for repair in notes.repairs))
         _publish(draft, out)
@@ -108,8 +111,9 @@ def import_robot(
         forward_reason=bearings.reason,
         up=axis_name(bearings.axes[2]),
         standing_load=round(load, 3),
-        steps_forward=start.steps_forward,
-        start_speed_m_s=start.speed_m_s,
+        steps_forward=driven.steps_forward or trot.steps_forward,
+        start_speed_m_s=(driven if driven.steps_forward else trot).speed_m_s,
+        drives=driven.steps_forward,
     )
 
 

@@ -10,6 +10,7 @@ from pgrobot.bringup.importer.servos import Servo, servos
 from pgrobot.bringup.importer.skeleton import Joint
 from pgrobot.errors import UserError
 from pgrobot.robot.geometry import GRAVITY_M_S2
+from pgrobot.robot.heat import thermal_constants
 from pgrobot.robot.spec import Motor
 
 # Torque as a multiple of weight times leg length, of which real robots have 0.2 to 1.5.
@@ -21,6 +22,7 @@ FULL_TORQUE_SHARE = 0.45  # of top speed, up to which a file's torque limit is t
 # A rotor's inertia is this time constant, times stall torque over top speed.
 SERVO_LAG_S, DRIVE_LAG_S, MOST_LAG_S = 0.03, 0.01, 0.2
 MOST_DAMPING, MOST_FRICTION = 0.2, 0.05  # of the peak torque, at top speed
+HEAT_KEYS = ("continuous_torque_nm", "winding_loss_w_nm2", "thermal_time_s")
 
 
 class Figures(NamedTuple):
@@ -74,11 +76,22 @@ def choose_drive(
             source=_source(given, is_guess),
             estimated=tuple(estimated),
         )
-        motors.append(motor)
+        motors.append(_rated(motor, servo))
     had = "Replaced the file's actuators with" if joints[0].has_actuator else "Added"
     notes.repairs.append(f"{had} {len(joints)} motors whose torque falls with speed.")
     lag_s = SERVO_LAG_S if servo else DRIVE_LAG_S
     return Drive(motors, _mechanics(joints, motors, lag_s, notes), servo)
+
+
+def _rated(motor: Motor, servo: Servo | None) -> Motor:
+    """The motor with its figures of heat written out, so that the owner can correct them."""
+    if servo:  # another voltage changes neither the winding nor how it cools
+        ratings, estimated = [getattr(servo, key) for key in HEAT_KEYS], servo.estimated
+        ratings[0] = min(ratings[0], motor.peak_torque_nm)
+    else:
+        ratings, estimated = [float(f"{each:.3g}") for each in thermal_constants(motor)], HEAT_KEYS
+    changes = dict(zip(HEAT_KEYS, ratings, strict=True))
+    return motor.model_copy(update=changes | {"estimated": (*motor.estimated, *estimated)})
 
 
 def _mechanics(

@@ -14,9 +14,13 @@ class Servo(Settings):
     model: str  # in full, where a family's members differ
     stall_torque_nm: PositiveFloat
     top_speed_rad_s: PositiveFloat
+    continuous_torque_nm: PositiveFloat
+    winding_loss_w_nm2: PositiveFloat
+    thermal_time_s: PositiveFloat
     tick_s: PositiveFloat
     source: str
     confirmed: bool  # against the maker's own document
+    estimated: tuple[str, ...] = ()
 
 
 class ServoTable(Settings):

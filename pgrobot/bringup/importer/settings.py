@@ -1,4 +1,4 @@
-"""The text of an imported robot's `robot.toml` and `tune.toml`."""
+"""The text of an imported robot's `robot.toml` and its two configs."""
 
 from collections.abc import Mapping, Sequence
 from textwrap import wrap
@@ -9,6 +9,13 @@ from pgrobot.bringup.importer.notes import Notes
 from pgrobot.bringup.importer.search import bounds_for, stages_for, trials_for
 from pgrobot.robot.geometry import Robot
 from pgrobot.robot.spec import SPEC_FILE, Motor, RobotSpec
+
+# The text of `tune.toml`. The family's defaults scale themselves to the robot.
+DRIVE_TOML = f"""\
+# A gait that stands, walks and turns as commanded. Every key is explained in docs/config.md.
+robot = "{SPEC_FILE}"
+family = "drive"
+"""
 
 
 def group_motors(joints: Sequence[str], motors: Sequence[Motor]) -> dict[str, Motor]:
@@ -52,13 +59,13 @@ def robot_toml(spec: RobotSpec, origin: str, notes: Notes) -> str:
     return "\n".join(lines)
 
 
-def tune_toml(robot: Robot, starts: Mapping[str, float]) -> str:
-    """The text of `tune.toml`. `starts` are the parameters that differ from the default gait."""
+def trot_toml(robot: Robot, starts: Mapping[str, float]) -> str:
+    """The text of `trot.toml`. `starts` are the parameters that differ from the default gait."""
     changes = bounds_for(robot)
     for name, start in starts.items():
         changes[name] = {"start": start, **changes.get(name, {})}
     lines = [
-        "# The fastest trot of this robot. Every key is explained in docs/config.md.",
+        "# A trot at one speed, straight ahead. Every key is explained in docs/config.md.",
         f'robot = "{SPEC_FILE}"',
         f"trials = {trials_for(robot)}  # all told, confirmations included\n",
         "# Short trials find the fast region. Longer ones with a shove each second then move the",

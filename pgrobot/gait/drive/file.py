@@ -61,6 +61,11 @@ class DriveGait(Gait):
         return np.ascontiguousarray(feet_m[..., 0])
 
     @property
+    def command_envelope(self) -> Envelope:
+        """The commands that it takes."""
+        return self.envelope
+
+    @property
     def default_speed_m_s(self) -> float:
         """How fast it walks until it is given a command."""
         return min(self.envelope.forward_m_s, AIMED_SHARE * self.gentle_speed_m_s)

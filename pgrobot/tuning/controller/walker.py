@@ -18,7 +18,7 @@ from pgrobot.bridge.watches import too_fast
 from pgrobot.errors import UserError
 from pgrobot.files import quoted
 from pgrobot.gait.angles import heading_of
-from pgrobot.gait.compiled import Gait
+from pgrobot.gait.compiled import KEYS_AFTER_PROTOCOL_1, Gait
 from pgrobot.gait.limits import halt_s
 from pgrobot.measure.meter import Abort, Guide, Meter, is_confirmed
 from pgrobot.measure.shuttle import Shuttle
@@ -211,7 +211,9 @@ class Walker:
                 "walk",
                 trial_id=trial_id,
                 # The meter steers, with the legs' full authority; and any bridge knows these keys.
-                gait=gait.model_dump(exclude={"turn_rad_s": True, "confirmed": {"steer_rad_s"}}),
+                gait=gait.model_dump(
+                    exclude={"turn_rad_s": True, "confirmed": KEYS_AFTER_PROTOCOL_1}
+                ),
                 run_up_s=run_up_s,
                 duration_s=duration_s,
                 **({"attended": True} if self.meter.attended else {}),

@@ -75,6 +75,15 @@ class Tally:
         """The mean speed, in which a fall counts as zero."""
         return statistics.fmean(self.speeds_m_s)
 
+    @property
+    def mean_figures(self) -> Measurement | None:
+        """Over the trials that stayed up. The hottest joint is the one that most often was."""
+        trials, means = [each.flat() for each in self.upright], {}
+        for name in sorted(set().union(*trials)):
+            average = statistics.mode if name == "hottest_joint" else statistics.fmean
+            means[name] = round(average([each[name] for each in trials if name in each]), 4)
+        return Measurement.from_flat(means) if means else None
+
 
 def tallies(trials: Iterable[Trial], objective: Objective, drift: Drift) -> list[Tally]:
     """A tally for each gait, by slot. Scores are corrected for drift; speeds are as measured."""

@@ -7,9 +7,10 @@ from typing import Literal
 from pgrobot.files import write_whole
 from pgrobot.gait.compiled import BEST_FILE, Confirmation
 from pgrobot.gait.parameters import Parameter
-from pgrobot.trial.records import Measurement
+from pgrobot.gait.running import RunningFigures
 from pgrobot.tuning.config.external import OwnGait
 from pgrobot.tuning.optimizer.drift import Drift
+from pgrobot.tuning.optimizer.running import running_figures
 from pgrobot.tuning.optimizer.tally import Tally, start_tally, tallies
 from pgrobot.tuning.runlog.reader import Run
 from pgrobot.tuning.runlog.records import CANDIDATE_FILE, Candidate, Checkpoint, Shoved, Summary
@@ -26,7 +27,7 @@ def conclude(run: Run, state: Checkpoint, drift: Drift, steer_rad_s: float | Non
 
     (best,) = walked_in(state.result_round)
     start = best if state.result_round == 0 else start_tally(run, state)
-    start_figures, shoved, unproven = _mean_figures(start), None, None
+    start_figures, shoved, unproven = start.mean_figures, None, None
     if state.shoved_round is not None:
         shoved = _shoved(plan.confirm_push_m_s, *walked_in(state.shoved_round))
     if state.unproven_round is not None:
@@ -37,6 +38,7 @@ def conclude(run: Run, state: Checkpoint, drift: Drift, steer_rad_s: float | Non
             parameters=candidate.parameters,
         )
     summary = Summary(
+        **dict(running_figures(run, best)),
         trials=totals.trials,
         falls=totals.falls,
         aborts=totals.aborts,
@@ -50,8 +52,7 @@ def conclude(run: Run, state: Checkpoint, drift: Drift, steer_rad_s: float | Non
         start_overloads=start.refused - start.falls,
         start_figures=start_figures,
         best_speed_m_s=round(best.speed_m_s, 4),
-        best_figures=_mean_figures(best),
-        modelled=sorted(best.modelled),
+        best_figures=best.mean_figures,
         spread_m_s=round(statistics.stdev(best.speeds_m_s), 4) if len(best.scores) > 1 else 0.0,
         confirm_trials=len(best.scores),
         confirm_round=best.round,
@@ -75,6 +76,7 @@ def write_best(run: Run, summary: Summary) -> None:
     if summary.unproven:
         _write_gait(run, run.folder / CANDIDATE_FILE, summary.unproven.parameters, None)
     confirmation = Confirmation(
+        **{key: getattr(summary, key) for key in RunningFigures.model_fields},
         on=summary.on,
         trials=summary.confirm_trials,
         speed_m_s=summary.best_speed_m_s,
@@ -93,16 +95,6 @@ def _write_gait(
         return write_whole(path, own.model_dump_json(indent=2) + "\n")
     (gait,) = run.plan.family(run.robot_model.robot).compile([parameters])
     return gait.model_copy(update={"confirmed": confirmation}).save(path)
-
-
-def _mean_figures(tally: Tally) -> Measurement | None:
-    """Over the trials that stayed up."""
-    trials = [each.flat() for each in tally.upright]
-    means = {
-        name: round(statistics.fmean(each[name] for each in trials if name in each), 4)
-        for name in sorted(set().union(*trials))
-    }
-    return Measurement.from_flat(means) if means else None
 
 
 def _shoved(push_m_s: float, start: Tally, tuned: Tally) -> Shoved:

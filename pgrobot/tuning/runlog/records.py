@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pgrobot.files import Record
 from pgrobot.gait.compiled import VenueName
+from pgrobot.gait.running import RunningFigures
 from pgrobot.trial.objective import Objective
 from pgrobot.trial.records import Measurement, Request, Result
 from pgrobot.trial.turning import TurnLadder
@@ -136,7 +137,7 @@ class Shoved(Record):
     tuned_speed_m_s: float | None
 
 
-class Summary(Record):
+class Summary(RunningFigures):
     """The end of a run. Speeds are signed: negative is backward."""
 
     trials: int
@@ -153,7 +154,6 @@ class Summary(Record):
     start_figures: Measurement | None = None  # means, likewise
     best_speed_m_s: float
     best_figures: Measurement | None = None
-    modelled: list[str] = []  # the figures that nothing measured, which are the model's
     spread_m_s: float  # the standard deviation between the confirming trials
     confirm_trials: int
     confirm_round: int  # the round that measured `best_speed_m_s`
