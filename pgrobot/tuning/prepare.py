@@ -113,7 +113,9 @@ def _overridden(config: Config, overrides: dict[str, object]) -> Config:
     given = {key: value for key, value in overrides.items() if value is not None}
     if "trials" in given:
         given["search"] = config.search.model_copy(update={"updates": None})
-    asked = validate(Config, dict(config) | given, "The options")
+    # Only the keys that were set, since a family may have other defaults for the rest.
+    written = {key: getattr(config, key) for key in config.model_fields_set}
+    asked = validate(Config, written | given, "The options")
     if config.trials and asked.trials:
         shortened = config.confirm.shortened(asked.trials / config.trials)
         return asked.model_copy(update={"confirm": shortened})
