@@ -66,7 +66,10 @@ def _run(options: argparse.Namespace) -> Answer:
 
 def _describe(robot: "Imported") -> str:
     other_end = robot.forward.translate(str.maketrans("+-", "-+"))
-    steps = f"steps forward at {robot.start_speed_m_s:.2f} m/s"
+    steps = (
+        f"steps forward: at {robot.drive_speed_m_s:.2f} m/s when driven gently, and at "
+        f"{robot.start_speed_m_s:.2f} m/s in a trot"
+    )
     lines = [
         f"Robot    {robot.name}: {robot.mass_kg:.3g} kg, with a {robot.layout}'s legs "
         f"{robot.leg_length_m:.3g} m long",

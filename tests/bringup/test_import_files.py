@@ -17,6 +17,7 @@ from pgrobot.bringup.importer.job import import_robot
 from pgrobot.bringup.importer.motors import Figures
 from pgrobot.robot.stored_geometry import load_robot
 from pgrobot.simulation.model import RobotModel
+from pgrobot.tuning.prepare import RunOptions, prepare
 
 IN_PACKAGE = "dog_description/urdf/robot.urdf"
 MESH = "package://dog_description/meshes/foot.stl"
@@ -26,7 +27,7 @@ def result(folder):
     """What a tune reads, less the comment that names the user's file."""
     out = folder / "out"
     spec = (out / "robot.toml").read_text().partition("\n")[2]
-    return spec, (out / "model.xml").read_text(), (out / "tune.toml").read_text()
+    return spec, (out / "model.xml").read_text(), (out / "trot.toml").read_text()
 
 
 def import_package(folder, mesh=MESH, resave=str.encode, file=IN_PACKAGE):
@@ -194,7 +195,8 @@ def test_the_folder_stands_alone_and_tunes(tmp_path):
     assert len(np.unique(Image.open(moved / "robot.png").convert("L"))) > 5
     assert len((moved / "robot.toml").read_text().splitlines()) < 50
     assert load_robot(moved / "robot.toml").geometry.mass_kg == imported["mass_kg"]
-    tuned = answer("tune", moved / "tune.toml", "--trials", 160, "--out", "run")
+    assert prepare(RunOptions(moved / "tune.toml"))[0].family_name == "drive"
+    tuned = answer("tune", moved / "trot.toml", "--trials", 160, "--out", "run")
     assert tuned["best_speed_m_s"] > 1.2 * tuned["start_speed_m_s"] > 0
 
 

@@ -61,6 +61,22 @@ def test_a_number_overrides_the_servo_and_the_servo_the_file(figures, expected, 
     assert imported.steps_forward
 
 
+@pytest.mark.parametrize(
+    ("figures", "ratings", "loss_is_estimated"),
+    [
+        (Figures(find_servo("STS3215")), (0.49, 1.83, 300), False),
+        (Figures(None, 3.0, 9.0), (0.6, 3.0, 300), True),
+    ],
+)
+def test_ratings_are_written_out_and_marked(figures, ratings, loss_is_estimated, tmp_path):
+    imported = import_of(with_limits(1.5), tmp_path, figures=figures)
+    (motor,) = RobotModel.load(tmp_path / "out").spec.motors.values()
+    assert (motor.continuous_torque_nm, motor.winding_loss_w_nm2, motor.thermal_time_s) == ratings
+    assert {"continuous_torque_nm", "thermal_time_s"} <= set(motor.estimated)
+    assert ("winding_loss_w_nm2" in motor.estimated) == loss_is_estimated
+    assert imported.drive_speed_m_s > 0
+
+
 def test_each_joint_keeps_its_own_limits(tmp_path):
     robot = with_limits(effort=4, velocity=20)
     for joint in robot.findall("joint"):

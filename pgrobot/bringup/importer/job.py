@@ -46,8 +46,8 @@ class Imported(Record):
     up: str
     standing_load: float  # the most torque that standing asks of a motor, over its peak
     steps_forward: bool
-    start_speed_m_s: float  # of the drivable gait, or of the trot if only that steps forward
-    drives: bool  # whether the drivable gait's start steps forward
+    start_speed_m_s: float  # of the trot
+    drive_speed_m_s: float  # of the drivable gait's start, at half its top speed
 
 
 def import_robot(
@@ -112,8 +112,8 @@ def import_robot(
         up=axis_name(bearings.axes[2]),
         standing_load=round(load, 3),
         steps_forward=driven.steps_forward or trot.steps_forward,
-        start_speed_m_s=(driven if driven.steps_forward else trot).speed_m_s,
-        drives=driven.steps_forward,
+        start_speed_m_s=trot.speed_m_s,
+        drive_speed_m_s=driven.speed_m_s,
     )
 
 
