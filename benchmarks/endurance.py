@@ -104,14 +104,8 @@ def mujoco(folder: Path) -> None:
     (folder / "sitecustomize.py").write_text(STOPWATCH.format(path=str(folder / "stepped")))
     path = os.pathsep.join([str(folder), *sys.path])
     began_s = time.perf_counter()
-    done = pgrobot(
-        "tune",
-        "go2-burst",
-        "--out",
-        folder / "run",
-        "--json",
-        env=os.environ | {"PYTHONPATH": path},
-    )
+    environment = os.environ | {"PYTHONPATH": path}
+    done = pgrobot("tune", "go2-burst", "--out", folder / "run", "--json", env=environment)
     cores_s = (time.perf_counter() - began_s) * len(os.sched_getaffinity(0))
     share = sum(map(float, (folder / "stepped").read_text().split())) / cores_s
     speed_m_s = json.loads(done.stdout)["best_speed_m_s"]

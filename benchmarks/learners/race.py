@@ -1,6 +1,6 @@
 """Races learners and peers on robots, and keeps each one's runs in a file of its own.
 
-    python benchmarks/learners/race.py RESULTS --configs go2-burst aibo DIR/tune.toml [--entrants NAME...]
+    python benchmarks/learners/race.py RESULTS --configs aibo DIR/trot.toml [--entrants NAME...]
 
 A file that exists is not run again, so delete RESULTS after a change to a robot or to the gait.
 The peers need the `bench` extra. `curves.py` draws the results.

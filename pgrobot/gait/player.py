@@ -37,7 +37,7 @@ class GaitPlayer:
             assert isinstance(gait, CycleGait)
             self._source = _Tables(gait)
         self._ahead: list[Floats] = []  # the stretch's remaining targets, last first
-        self._played = self.stand
+        self._played, self._halted = self.stand, False
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -60,6 +60,7 @@ class GaitPlayer:
             imu = _reading(orientation_wxyz, 4, "orientation_wxyz"), _reading(gyro, 3, "gyro")
             self._ahead = list(self._source.advance(*imu, joint_angles, joint_speeds)[0, ::-1])
         self._played = self._ahead.pop()
+        self._halted |= not self._ahead and self._source.halted
         return self._played.copy()
 
     def drive(self, forward_m_s: float, left_m_s: float, turn_rad_s: float) -> None:
@@ -100,7 +101,7 @@ class GaitPlayer:
     @property
     def halted(self) -> bool:
         """Whether a `halt` has reached the stand."""
-        return self._source.halted and not self._ahead
+        return self._halted or (not self._ahead and self._source.halted)
 
 
 class _Tables:

@@ -64,7 +64,9 @@ def _draw_scripts(
             commands = [ahead, edges, *between, everyday, 0 * ahead]
         case _:
             commands = [0.4 * everyday + ahead * (0.15 if agile else 0.4)]
-    kicks = driving.kick_m_s * (0.75 + 0.35 * spread()) * np.exp(2j * np.pi * spread())
+    # Some are light, as a robot within a bridge's limits must catch those with slower joints.
+    strengths = np.where(spread() < 0.25, 0.3, 1) * (0.75 + 0.35 * spread())
+    kicks = driving.kick_m_s * strengths * np.exp(2j * np.pi * spread())
     # A hobby dog may have any of these, and its one file must suit them all.
     sensors: list[Sensors] = ["all"] if agile else ["all", "none", "imu"]
     if driving.task == "blind":

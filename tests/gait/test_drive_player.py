@@ -107,7 +107,8 @@ def test_with_an_imu_alone_it_levels_itself_and_does_not_step():
     before, after = (
         geometry.forward(each.reshape(4, 3, 1))[0][:, 2, 0] for each in targets[[0, -1]]
     )
-    assert np.sign(after - before).tolist() == [1, -1, 1, -1]
+    shortened_m = after - before
+    assert (shortened_m[::2] - shortened_m[1::2] > 0.002).all()
     assert np.abs(np.diff(targets, axis=0)).max() < 0.005
 
 

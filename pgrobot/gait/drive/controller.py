@@ -56,6 +56,9 @@ class DriveController:
         self._gentle_step_rad = by_joint("gentle_joint_speed_rad_s") * gait.feedback_s
         self._extra_step_rad = by_joint("max_joint_speed_rad_s") * gait.feedback_s
         self._extra_step_rad -= self._gentle_step_rad
+        opens = self._extra_step_rad.any(axis=(1, 2))[:, None]
+        self._opening_s_m = opens / (OPENING_SHARE * gait.gentle_speed_m_s)
+        self._closing = gait.feedback_s / (CLOSING_TIME_SCALES * gait.time_scale_s)
         self._range_rad = gait.lower_rad.reshape(4, -1), gait.upper_rad.reshape(4, -1)
         self._upset_kept = 1 - np.minimum(gait.feedback_s / schedule.fixed.upset_fade_s, 1)
         feet_xy = horizontal(gait.nominal_feet_m)
@@ -180,7 +183,7 @@ class DriveController:
         lead_rad = (self._path_rad - before_rad) * self._lag_intervals * feedforward[..., None]
         offsets_rad = lead_rad - pressing_m * self._rad_per_weight_m
         offsets_rad += clock.still[..., None] * (self._sag_rad - offsets_rad)
-        return self._stretch_to(self._path_rad + offsets_rad, error)
+        return self._stretch_to(self._path_rad + offsets_rad)
 
     def _estimate(
         self, read: CheckedReadings, attitude: Attitude, feet_m: Floats, jacobians: Floats
@@ -227,16 +230,22 @@ class DriveController:
     ) -> None:
         """Judge how upset the robot is, schedule the gains, and move the clock."""
         fixed, command = self._schedule.fixed, self._command
-        upset_m_s = np.abs(error) + fixed.upset_tilt_gain_m_s * np.abs(tilt_error)
+        error_m_s = np.abs(error)
+        upset_m_s = error_m_s + fixed.upset_tilt_gain_m_s * np.abs(tilt_error)
         upset_m_s += fixed.upset_tilt_rate_gain_m * np.abs(attitude.tilt_rate_per_s)
         upset = np.minimum((upset_m_s - fixed.upset_from_m_s) / fixed.upset_span_m_s, 1)
         self._upset = np.maximum(self._upset * self._upset_kept, upset)
+        beyond = np.maximum(np.abs(command), error_m_s) * self._opening_s_m - 1 / OPENING_SHARE
+        self._opened = clip(beyond, np.maximum(self._opened - self._closing, 0), 1)
+        # Quick steps that the joints may not take would only set the trunk swinging.
+        reflex = fixed.gentle_upset_share + (1 - fixed.gentle_upset_share) * self._opened
         speed_m_s = np.hypot(command.real, fixed.sideways_pace_gain * command.imag)
         speed_m_s += self._turning_radius_m * np.abs(self._turn)
         pace = speed_m_s / (FAST_SPEED_SCALES * self._gait.speed_scale_m_s)
         steep = np.minimum(np.abs(self._estimator.slope) / fixed.rough_slope_rad - 1, 1)
         rough = np.maximum(self._estimator.roughness, steep)
-        self._schedule.update(pace, self._upset, rough, self._blindness * fixed.blind_caution)
+        blind = self._blindness * fixed.blind_caution * self._clock.moving
+        self._schedule.update(pace, self._upset * reflex, rough, blind)
         idle = (command == 0) & (self._turn == 0)
         if self._halt_m_s2 is None:
             idle &= self._upset * read.has_all < WAKING_UPSET
@@ -305,18 +314,13 @@ class DriveController:
         moves_m = points(self._feet.xy, self._feet.z) - feet_m
         self._path_rad = self._legs.step_toward(self._path_rad, jacobians, moves_m)
 
-    def _stretch_to(self, wanted_rad: Floats, error: Planar) -> Floats:
+    def _stretch_to(self, wanted_rad: Floats) -> Floats:
         """Ticks that lead evenly to the wanted targets, as far as range and speed allow."""
         gait, last = self._gait, self._targets_rad
         if self._halt_m_s2 is not None:
             resting = (self._clock.still > 0) * (gait.feedback_s / gait.time_scale_s)
             self._rest = np.minimum(self._rest + resting, 1)
             wanted_rad = wanted_rad + self._rest[..., None] * (self._stand_rad - wanted_rad)
-        speed_m_s = np.maximum(np.abs(self._command), np.abs(error))
-        closed = np.maximum(
-            self._opened - gait.feedback_s / (CLOSING_TIME_SCALES * gait.time_scale_s), 0
-        )
-        self._opened = clip((speed_m_s / gait.gentle_speed_m_s - 1) / OPENING_SHARE, closed, 1)
         most_rad = self._gentle_step_rad + self._opened[..., None] * self._extra_step_rad
         move_rad = clip(clip(wanted_rad, *self._range_rad) - last, -most_rad, most_rad)
         move_rad[np.isnan(move_rad)] = 0  # from parameters that were edited beyond all reason

@@ -31,6 +31,7 @@ class Clock:
         self._idle_s: Floats = np.full((count, 1), np.inf)
         self.phase = np.zeros((count, 1))
         self.still = np.ones((count, 1))  # 1 in the stand, and 0 while it steps
+        self.moving = 1 - self.still
         self.loads = np.ones((count, 4))  # how fully each leg is to bear weight, from 0 to 1
 
     def advance(self, schedule: Schedule, idle: Flags, last_steps: float) -> None:

@@ -14,8 +14,8 @@ from pgrobot.tuning.runlog.reader import Run
 from pgrobot.tuning.runlog.records import Update
 
 # Kicks grow or shrink so that about this share fall. Then they always have something to teach.
-KICK_FALL_SHARE, KICK_ADAPTATION = 0.2, 0.25
-FIRST_KICK_SPEED_SCALES = 1.6
+KICK_FALL_SHARE, KICK_ADAPTATION = 0.15, 0.3
+FIRST_KICK_SPEED_SCALES = 1.7
 AVERAGED_SHARE = 0.1  # of the updates, which spans the tasks and smooths out their noise
 # The finalists are one gait, allowed these shares of the top speeds with which it was tuned.
 ENVELOPE_SHARES = (1.0, 0.95, 0.88, 0.75, 0.5)
