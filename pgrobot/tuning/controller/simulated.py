@@ -25,12 +25,15 @@ class SimulatedStation:
         self.name = f"{platform.node()}:{os.getpid()}"
         self.engine = engine()
         self._threads = threads
+        self._folder: TemporaryDirectory[str] | None = None
         silence_warnings()
 
     def set_up(self, setup: Setup) -> None:
         """Load the run's robot."""
-        with TemporaryDirectory(prefix="pgrobot-") as folder:
-            robot_model = unbundle(setup.robot_files, Path(folder))
+        # It is kept, since a trial on other ground reads the model again.
+        self.close()
+        self._folder = TemporaryDirectory(prefix="pgrobot-")
+        robot_model = unbundle(setup.robot_files, Path(self._folder.name))
         family = setup.family.fitted_to(robot_model.robot)
         self._simulator = Simulator(robot_model, family, self._threads)
         self._objective = setup.objective
@@ -44,8 +47,9 @@ class SimulatedStation:
         pass
 
     def close(self) -> None:
-        """Do nothing: it holds only memory."""
-        pass
+        """Remove the copy of the robot's files."""
+        if self._folder:
+            self._folder.cleanup()
 
     def walk(self, work: Work, check_in: Callable[[], None]) -> Iterator[Results]:
         """Yield each batch's results, with the traces that were asked for or set a record."""
