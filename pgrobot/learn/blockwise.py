@@ -54,7 +54,9 @@ class BlockwisePolicy(GaussianPolicy):
         upright = np.maximum(np.bincount(groups[~fell], minlength=len(sizes)), 1)
         advantages = (scores - means(scores * ~fell, upright)) * ~fell
         deviations = np.sqrt(means(advantages**2))
-        advantages /= (deviations + np.median(deviations)) / 2 + 1e-12
+        spreads = (deviations + np.median(deviations)) / 2
+        # Equal scores differ from their mean by rounding alone, whatever their unit.
+        advantages /= np.where(spreads > 1e-12 * np.abs(scores).max(), spreads, np.inf)
         returns: Floats = (
             advantages.clip(-MOST_ADVANTAGE, MOST_ADVANTAGE) - self.options.fall_penalty * fell
         )
