@@ -8,11 +8,10 @@ import numpy as np
 from pgrobot.arrays import Floats, Indices
 from pgrobot.gait.angles import heading_of, wrap
 from pgrobot.gait.compiled import CycleGait
-from pgrobot.gait.policy import ACTIONS, PACE_SHARE, Reflexes
+from pgrobot.gait.policy import ACTION_RISE_SHARE, ACTIONS, PACE_SHARE, Reflexes
 
 LIFT_SHARE_OF_RAMP = 0.2  # the feet clear the floor well before the stride is long
 MAX_HEADING_ERROR_RAD = math.pi / 2
-ACTION_RISE_SHARE = 0.5  # of a stretch, in which feedback reaches its new actions
 
 
 def _clip(values: Floats, low: Floats | float, high: Floats | float) -> Floats:
@@ -59,7 +58,9 @@ class BatchPlayer:
         feedbacks = [gait.feedback for gait in gaits]
         self._reflexes = Reflexes(feedbacks) if any(feedbacks) else None
         if self._reflexes:
-            self._offsets_and_slopes = _with_slopes(self._reflexes.offsets_rad)
+            none = np.zeros((len(ACTIONS) - 1, *first.cycle_rad.shape))
+            offsets_rad = np.array([each.offsets_rad if each else none for each in feedbacks])
+            self._offsets_and_slopes = _with_slopes(offsets_rad)
             self._to_new_action = np.minimum(self._through_stretch / ACTION_RISE_SHARE, 1)[:, None]
             self._actions = np.zeros((count, 1, len(ACTIONS)))  # at each tick of the last stretch
             self._rows_gained = np.zeros((count, 1))  # by the pace, likewise

@@ -10,7 +10,7 @@ from pgrobot.arrays import Floats, Matrix, Tensor, Vector
 from pgrobot.files import Record
 
 FEATURES = ("one", "roll", "pitch", "heading", "roll_rate", "pitch_rate", "yaw_rate", "lean")
-# Each but the last has a table of joint offsets. The last changes the rate of the phase.
+# Each but the last moves the feet. The last changes the rate of the phase.
 ACTIONS = (
     "shift_x", "shift_y", "stride", "sidestep", "twist", "roll", "pitch", "crouch", "widen", "pace",
 )  # fmt: skip
@@ -18,13 +18,15 @@ HIDDEN_UNITS = 16
 ANGLE_UNIT_RAD = 0.15
 MAX_FEATURE, MAX_WEIGHT = 5.0, 1e6
 PACE_SHARE = 0.25  # how much quicker the cycle runs at a pace of 1
+REACH_SHARE = 0.12  # of the leg's length: how far an action of 1 moves a foot
+ACTION_RISE_SHARE = 0.5  # of the time to the next action, in which one is reached
 NOISE_BLOCK = 64  # readings
 # Times a quaternion's outer product, flat: the world's up in the trunk's frame, and |q|².
 _UP = np.zeros((16, 3))
 _UP[[11, 1], 0], _UP[[2, 7], 1], _UP[[0, 5, 10, 15], 2] = (2, 2), (2, -2), 1
 
 
-class Feedback(Record):
+class Policy(Record):
     """actions = weights · f + output · tanh(hidden · f) + exploration · noise, within bounds."""
 
     level_pitch: float = Field(ge=-1, le=1)  # the sine of the pitch at which the gait walks
@@ -37,7 +39,6 @@ class Feedback(Record):
     exploration_seed: int = Field(0, ge=0, lt=2**32)
     low: Vector
     high: Vector
-    offsets_rad: Tensor  # (action, phase, joint), at an action of 1
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -58,6 +59,16 @@ class Feedback(Record):
             raise ValueError("hidden and output go together")
         if not ((self.low >= -1) & (self.low <= 0) & (self.high >= 0) & (self.high <= 1)).all():
             raise ValueError("low must lie within [-1, 0], and high within [0, 1]")
+        return self
+
+
+class Feedback(Policy):
+    """The policy of a gait at one speed, with the joint offsets that its actions stand for."""
+
+    offsets_rad: Tensor  # (action, phase, joint), at an action of 1
+
+    @model_validator(mode="after")
+    def _in_radians(self) -> Self:
         if np.abs(self.offsets_rad).max(initial=0) > np.pi:
             raise ValueError("offsets_rad is in radians, and at most π")
         return self
@@ -100,7 +111,7 @@ def exploration_noise(seeds: Sequence[int], memories: Floats) -> Iterator[Floats
 class Reflexes:
     """Runs the policies of a batch of gaits. A gait without one takes no action."""
 
-    def __init__(self, feedbacks: Sequence[Feedback | None]) -> None:
+    def __init__(self, feedbacks: Sequence[Policy | None]) -> None:
         def stacked(key: str, absent: float = 0.0) -> Floats | None:
             values = [None if each is None else getattr(each, key) for each in feedbacks]
             like = next((value for value in values if value is not None), None)
@@ -119,7 +130,6 @@ class Reflexes:
         self._exploration = stacked("exploration")
         seeds = [each.exploration_seed if each else 0 for each in feedbacks]
         self._noise = exploration_noise(seeds, needed("exploration_memory"))
-        self.offsets_rad = needed("offsets_rad")
 
     def features(
         self, orientation_wxyz: Floats | None, gyro: Floats | None, heading_error_rad: Floats

@@ -37,7 +37,7 @@ def drive(
     feedback_s, driving = gaits[0].feedback_s, course.driving
     if driving and driving.ground:
         robot_model = robot_model.on(driving.ground)
-    commands = np.array([_commands(g, w, course) for g, w in zip(gaits, worlds, strict=True)])
+    commands = np.array([course.commands_in(w, g) for g, w in zip(gaits, worlds, strict=True)])
     spans_s, kicked, towed = [(course.run_up_s, course.measure_s)], -1, 0
     if driving:
         spans_s += [(driving.later_run_up_s, driving.later_measure_s)] * driving.later_commands
@@ -92,12 +92,6 @@ def drive(
         return Measurement.from_flat(figures)
 
     return batch.results(measure)
-
-
-def _commands(gait: DriveGait, world: World, course: Course) -> list[list[float]]:
-    if course.driving and world.script:
-        return [gait.envelope.at(*shares) for shares in world.script.commands]
-    return [gait.envelope.hold(*course.command_for(gait))]
 
 
 def _following(whole: Trace, windows: Sequence[Trace], commands: Floats) -> dict[str, float]:

@@ -86,6 +86,7 @@ DRILLS: dict[Task, Drill] = {
         focus={"rough": 1, "slow": 0.4, "shared": 0.5, "upset": 0.5, "trigger": 0.5},
     ),
     "blind": Drill(5.5, 5.5, 5.5, 5, energy=0.03, clearance=0.3, tilt=1, focus={"blind": 1.5}),
+    "follow": Drill(5, 15, tilt=0.2),  # one command, on which a residual policy is learned
     "tour": Drill(20, 10, 11, 6, speed=1, energy=0.2, clearance=1.5, tilt=0.2, heat=3),
 }  # fmt: skip
 # The order of the rounds. Slow motors leave less to gain in reflexes, and more in the stride.
@@ -144,10 +145,9 @@ class Drills:
         shares = dict(DRILLS[task].focus)
         if self.scales.agile and task != "blind":  # only there does such a robot lack its sensors
             shares.pop("blind", None)
-        rows = [parameter_rows()[name] for name in names]
-        return np.array(
-            [shares.get(quantity.group or regime or "", 0) for quantity, regime in rows]
-        )
+        groups = {name: row.group or regime for name, (row, regime) in parameter_rows().items()}
+        # The weights of a learned policy are in no group.
+        return np.array([shares.get(groups.get(name) or "", 0) for name in names])
 
     def score_m_s(self, driving: Driving, figures: Mapping[str, float]) -> float:
         """How well a trial with these figures did its task. It is positive, so it beats a fall."""

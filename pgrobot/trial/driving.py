@@ -10,8 +10,9 @@ from pgrobot.robot.spec import Ground
 Share = Annotated[float, Field(ge=-1, le=1)]
 Sensors = Literal["all", "imu", "none"]
 Task = Literal[
-    "cruise", "stop", "sprint", "edge", "swerve", "kick", "blocks", "slope", "blind", "tour"
-]
+    "cruise", "stop", "sprint", "edge", "swerve", "kick", "blocks", "slope", "blind", "tour",
+    "follow",
+]  # fmt: skip
 
 
 class Demands(Record):

@@ -85,6 +85,12 @@ class Course(Record):
         top_m_s = -envelope.backward_m_s if self.backward else envelope.forward_m_s
         return self.command or (top_m_s, 0.0, self.turn_rad_s)
 
+    def commands_in(self, world: World | None, gait: DriveGait) -> list[list[float]]:
+        """Each (forward m/s, left m/s, turn rad/s) in turn, as the gait's envelope holds it."""
+        if self.driving and world and world.script:
+            return [gait.envelope.at(*shares) for shares in world.script.commands]
+        return [gait.envelope.hold(*self.command_for(gait))]
+
 
 class Request(Record):
     """One trial to walk: the gait's parameters, the course and the world."""

@@ -59,6 +59,8 @@ def _draw_scripts(
             commands = [edges, on_edge()]
         case "swerve":
             commands = [mostly(ahead, on_edge()), mostly(edges, on_edge())]
+        case "follow":
+            commands = [mostly(on_edge(), ahead) * np.cbrt(spread())]
         case "tour":
             between = [on_edge() for _ in range(driving.later_commands - 3)]
             commands = [ahead, edges, *between, everyday, 0 * ahead]

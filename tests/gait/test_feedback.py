@@ -11,8 +11,8 @@ from pgrobot.gait.compiled import Gait
 from pgrobot.gait.cycle_player import BatchPlayer
 from pgrobot.gait.feedback import EXPLORATION_SEED, NAMES
 from pgrobot.gait.limits import GaitLimits
-from pgrobot.gait.policy import ACTIONS, PACE_SHARE
-from pgrobot.gait.trot.feedback import REACH_SHARE, feedback_parameters
+from pgrobot.gait.policy import ACTIONS, PACE_SHARE, REACH_SHARE
+from pgrobot.gait.trot.feedback import feedback_parameters
 
 ROBOTS = ["go2", "aibo", "servodog"]
 LEVEL = [1, 0, 0, 0]

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from pgrobot.arrays import Floats
+from pgrobot.arrays import Floats, Indices
 from pgrobot.gait.drive.estimator import Attitude, Estimator
 from pgrobot.gait.drive.feet import Clock, FootPaths
 from pgrobot.gait.drive.file import DriveGait
@@ -13,12 +14,12 @@ from pgrobot.gait.drive.forces import ForceSharing
 from pgrobot.gait.drive.kinematics import LegKinematics
 from pgrobot.gait.drive.planar import Planar, along, clip, horizontal, points, shorten
 from pgrobot.gait.drive.readings import CheckedReadings
+from pgrobot.gait.drive.residual import MAX_HEADING_ERROR_RAD, Residual
 from pgrobot.gait.drive.schedule import Schedule
 from pgrobot.robot.geometry import GRAVITY_M_S2
 from pgrobot.robot.inverse import on_standing_branch
 
 FAST_SPEED_SCALES = 2.0  # where the `fast` values hold
-MAX_HEADING_ERROR_RAD = 0.5  # beyond it the heading is let go, so that no shove starts a spin
 WAKING_UPSET = 0.3  # a standing robot that is upset by more steps to catch itself
 # Of the speed scale: the largest error that is integrated, and the largest integral.
 INTEGRATED_ERROR, MOST_INTEGRAL = 0.1, 0.25
@@ -46,6 +47,7 @@ class DriveController:
         self._estimator = Estimator(gait, schedule.fixed)
         self._clock, self._feet = Clock(gait, count), FootPaths(gait, schedule)
         self._forces = ForceSharing(count)
+        self.residual = Residual(gaits) if any(each.feedback for each in gaits) else None
 
         def by_joint(key: str) -> Floats:
             return np.array([getattr(each, key) for each in gaits]).reshape(count, 4, -1)
@@ -127,6 +129,23 @@ class DriveController:
         before_m_s2 = 0 if self._halt_m_s2 is None else self._halt_m_s2
         self._halt_m_s2 = np.maximum(np.abs(self._command) / (within_s or math.inf), before_m_s2)
 
+    def restart(self, robots: Indices) -> None:
+        """Put these robots back at the stand with a zero command, as they were when made."""
+        # All state is in arrays with a row for each robot. Copying a constant does no harm.
+        for part, fresh in zip(self._parts(), self._fresh._parts(), strict=True):
+            for key, first in vars(fresh).items():
+                per_robot = isinstance(first, np.ndarray) and len(first) == len(self._gaits)
+                if per_robot and first.flags.writeable:
+                    getattr(part, key)[robots] = first[robots]
+
+    @cached_property
+    def _fresh(self) -> "DriveController":
+        return DriveController(self._gaits)
+
+    def _parts(self) -> list[object]:
+        parts = [self, self._schedule.now, self._estimator, self._clock, self._feet, self.residual]
+        return [part for part in parts if part is not None]
+
     def advance(
         self,
         orientation_wxyz: Floats | None,
@@ -183,7 +202,17 @@ class DriveController:
         lead_rad = (self._path_rad - before_rad) * self._lag_intervals * feedforward[..., None]
         offsets_rad = lead_rad - pressing_m * self._rad_per_weight_m
         offsets_rad += clock.still[..., None] * (self._sag_rad - offsets_rad)
+        if self.residual:
+            offsets_rad += self._learned_rad(self.residual, read, jacobians[0])
         return self._stretch_to(self._path_rad + offsets_rad)
+
+    def _learned_rad(self, residual: Residual, read: CheckedReadings, jacobians: Floats) -> Floats:
+        """The joint offsets that a learned policy asks for. A halt makes the command zero."""
+        walking = 1.0 * ((self._wanted != 0) | (self._wanted_turn != 0))
+        moves_m = residual.advance(
+            read, self._clock, self._schedule.now, walking, self._heading_rad, self._turn
+        )
+        return self._legs.step_toward(self._path_rad, jacobians, moves_m) - self._path_rad
 
     def _estimate(
         self, read: CheckedReadings, attitude: Attitude, feet_m: Floats, jacobians: Floats

@@ -9,10 +9,11 @@ from typing_extensions import override
 
 from pgrobot.gait.drive.controller import DriveController
 from pgrobot.gait.drive.envelope import Envelope
-from pgrobot.gait.drive.file import DriveGait
+from pgrobot.gait.drive.file import DriveGait, ResidualPolicy
 from pgrobot.gait.drive.scales import DriveScales
 from pgrobot.gait.drive.table import parameter_rows
 from pgrobot.gait.family import Family
+from pgrobot.gait.feedback import is_learned, policy_fields
 from pgrobot.gait.limits import GaitLimits
 from pgrobot.gait.parameters import Parameter, impossible_bounds
 
@@ -24,7 +25,7 @@ class Drive(Family):
     """A trot that stands, walks and turns as commanded, and reacts to what the robot senses."""
 
     name = "drive"
-    takes_commands = True
+    takes_commands = takes_policy = True
 
     @override
     def parameters(self, backward: bool = False) -> dict[str, Parameter]:
@@ -113,7 +114,19 @@ class Drive(Family):
             ramp_s=min(max(round(2 * forward_m_s / sum(accelerations), 3), 0.1), 60),
             stiffness_nm_rad=parameters["stiffness_nm_rad"] * ones,
             damping_nm_s_rad=parameters["damping_nm_s_rad"] * ones,
+            # Counting first spares a gait with no policy the search through its names.
+            feedback=self._policy(parameters) if len(parameters) > len(parameter_rows()) else None,
             **self._shared,
+        )
+
+    def _policy(self, parameters: Mapping[str, float]) -> ResidualPolicy | None:
+        """It acts about as often as a trot's, so the learners' options mean the same."""
+        if not any(map(is_learned, parameters)):
+            return None
+        return ResidualPolicy.model_construct(
+            level_pitch=-float(np.sin(parameters["pitch_rad"])),
+            readings=round(self.robot.spec.control.feedback_s / self._scales.feedback_s),
+            **policy_fields(parameters, self.robot.time_scale_s),
         )
 
     @cached_property

@@ -9,11 +9,18 @@ from pgrobot.arrays import Floats, Vector
 from pgrobot.gait.compiled import Gait
 from pgrobot.gait.drive.envelope import Envelope
 from pgrobot.gait.drive.table import parameter_rows
+from pgrobot.gait.policy import Policy
 from pgrobot.robot.geometry import Geometry
 
 # Of a body speed limit. A robot that aims at the limit itself breaks it half the time.
 AIMED_SHARE = 0.9
 LARGEST_M = 100.0
+
+
+class ResidualPolicy(Policy):
+    """The learned policy of a drivable gait, which `residual.Residual` plays."""
+
+    readings: int = Field(ge=1, le=200)  # for which each action lasts
 
 
 class DriveGait(Gait):
@@ -33,6 +40,7 @@ class DriveGait(Gait):
     max_joint_speed_rad_s: Vector
     nominal_rad: Vector  # the spec's stand, from which the feet's places are measured
     geometry: Geometry
+    feedback: ResidualPolicy | None = Field(None, exclude_if=lambda policy: policy is None)
 
     @model_validator(mode="after")
     def _playable(self) -> Self:

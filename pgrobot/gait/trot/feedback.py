@@ -6,15 +6,13 @@ import numpy as np
 
 from pgrobot.arrays import Floats
 from pgrobot.gait.cycle import PHASES
-from pgrobot.gait.feedback import EXPLORATION_MEMORY, EXPLORATION_SEED, NAMES, is_learned
+from pgrobot.gait.feedback import RATE_UNIT_RAD, is_learned, policy_fields
 from pgrobot.gait.parameters import Parameter
-from pgrobot.gait.policy import ACTIONS, ANGLE_UNIT_RAD, FEATURES, HIDDEN_UNITS, Feedback
+from pgrobot.gait.policy import ACTIONS, ANGLE_UNIT_RAD, FEATURES, REACH_SHARE, Feedback
 from pgrobot.gait.trot.paths import FRONT, LEFT, foot_paths
 from pgrobot.robot.geometry import Robot
 from pgrobot.robot.inverse import LegSolver
 
-REACH_SHARE = 0.12  # of the leg's length: how far an action of 1 moves a foot
-RATE_UNIT_RAD = 0.3  # in each of the robot's time scales
 DECIMALS = 6
 
 # A gain moves feet by this many leg lengths for each radian of tilt, or for the tilt that a rate
@@ -99,26 +97,13 @@ class FeedbackCompiler:
     def _feedback(
         self, parameters: Mapping[str, float], offsets_rad: Floats, level_pitch: float
     ) -> Feedback:
-        def table(key: str, *shape: int) -> Floats:
-            return np.array([parameters.get(name, 0.0) for name in NAMES[key]]).reshape(shape)
-
-        weights = table("weights", len(ACTIONS), -1)
+        fields = policy_fields(parameters, self._robot.time_scale_s)
+        fields["high"], weights = self._high.astype(float), fields["weights"]
         for name, (feature, actions) in _GAINS.items():
             unit_rad = RATE_UNIT_RAD if "rate" in feature else ANGLE_UNIT_RAD
             for action, share in actions.items():
                 gain = parameters.get(name, 0.0) * share * unit_rad / REACH_SHARE
                 weights[ACTIONS.index(action), FEATURES.index(feature)] += gain
-        has_network, explores = NAMES["hidden"][0] in parameters, EXPLORATION_SEED in parameters
         return Feedback.model_construct(
-            level_pitch=float(level_pitch),
-            rate_unit_rad_s=round(RATE_UNIT_RAD / self._robot.time_scale_s, DECIMALS),
-            weights=weights,
-            hidden=table("hidden", HIDDEN_UNITS, -1) if has_network else None,
-            output=table("output", len(ACTIONS), -1) if has_network else None,
-            exploration=table("exploration", -1) if explores else None,
-            exploration_memory=parameters.get(EXPLORATION_MEMORY, 0.0),
-            exploration_seed=int(parameters.get(EXPLORATION_SEED, 0)),
-            low=np.full(len(ACTIONS), -1.0),
-            high=self._high.astype(float),
-            offsets_rad=offsets_rad,
+            level_pitch=float(level_pitch), offsets_rad=offsets_rad, **fields
         )
