@@ -13,10 +13,9 @@ from pgrobot.envs.walk import METADATA, Actions, Info
 from pgrobot.envs.walkers import Observations, checked_actions
 from pgrobot.files import validate
 from pgrobot.gait.compiled import Gait
+from pgrobot.gait.families import family_class
 from pgrobot.gait.parameters import columns
-from pgrobot.gait.trot.family import Trot
 from pgrobot.simulation.batch import silence_warnings
-from pgrobot.simulation.model import RobotModel
 from pgrobot.simulation.walk import walk
 from pgrobot.trial.records import Course, draw_worlds
 
@@ -28,9 +27,9 @@ class GaitEnv(gymnasium.Env[Observations, Actions]):
 
     def __init__(self, **keywords: Any) -> None:
         self._options = options = validate(GaitOptions, keywords, "pgrobot/Gait-v0")
-        self._robot_model = RobotModel.load(options.robot)
+        self._robot_model = options.robot_model()
         robot = self._robot_model.robot
-        self._family = Trot(robot)
+        self._family = family_class(options.family)(robot)
         self.parameters, ramp_s = self._family.parameters(), self._family.ramp_s
         _, self._low, self._high = columns(self.parameters)
         step_s = options.physics_step_s(robot.spec)
@@ -50,7 +49,8 @@ class GaitEnv(gymnasium.Env[Observations, Actions]):
     def action_of(self, parameters: Mapping[str, float]) -> Actions:
         """The action for these parameters. One that is left out takes its default start."""
         values = np.array([parameters.get(key, p.start) for key, p in self.parameters.items()])
-        action: Actions = 2 * (values - self._low) / (self._high - self._low) - 1
+        spans = np.where(self._high > self._low, self._high - self._low, np.inf)  # some are frozen
+        action: Actions = 2 * (values - self._low) / spans - 1
         return action.astype(np.float32)
 
     def reset(

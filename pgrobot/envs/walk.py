@@ -24,7 +24,10 @@ Info = dict[str, Any]
 
 
 class WalkEnv(gymnasium.Env[Observations, Actions]):
-    """The reward is the speed along the starting heading, in m/s. A fall ends the episode."""
+    """The reward is the speed along the starting heading or, with commands, for following them.
+
+    A fall ends the episode.
+    """
 
     metadata = METADATA
 
@@ -33,7 +36,7 @@ class WalkEnv(gymnasium.Env[Observations, Actions]):
         self.walkers = walkers = Walkers(options, 1)
         self.observation_space, self.action_space = walkers.observation_space, walkers.action_space
         self.render_mode, self._view = options.render_mode, View(walkers.robot_model)
-        self.metadata = METADATA | {"render_fps": round(1 / walkers.gait.feedback_s)}
+        self.metadata = METADATA | {"render_fps": round(1 / walkers.gait.action_s)}
 
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
@@ -45,10 +48,9 @@ class WalkEnv(gymnasium.Env[Observations, Actions]):
     def step(self, action: Actions) -> tuple[Observations, float, bool, bool, Info]:
         """Walk until the next reading. Raises UserError for a wrong shape, NaN or infinity."""
         actions = checked_actions(action, self.walkers.action_space.shape)[None]
-        (observation,), velocities, (fell,) = self.walkers.step(actions, np.zeros(1, bool))
-        speed_m_s, sideways_m_s = velocities[0].tolist()
-        info = {"speed_m_s": speed_m_s, "sideways_m_s": sideways_m_s}
-        return observation, speed_m_s, bool(fell), False, info
+        (observation,), (reward,), (fell,), info = self.walkers.step(actions, np.zeros(1, bool))
+        own = {key: values[0].tolist() for key, values in info.items()}
+        return observation, float(reward), bool(fell), False, own
 
     def render(self) -> Any:
         """An RGB image of the robot, or None without a `render_mode`."""
@@ -80,7 +82,7 @@ class WalkVectorEnv(VectorEnv[Observations, Actions, NDArray[Any]]):
         self.observation_space = batch_space(walkers.observation_space, num_envs)
         self.action_space = batch_space(walkers.action_space, num_envs)
         self.render_mode, self._view = options.render_mode, View(walkers.robot_model)
-        self.metadata = self.metadata | {"render_fps": round(1 / walkers.gait.feedback_s)}
+        self.metadata = self.metadata | {"render_fps": round(1 / walkers.gait.action_s)}
         self._ended: Flags | None = None
         self.closed = False
 
@@ -101,12 +103,11 @@ class WalkVectorEnv(VectorEnv[Observations, Actions, NDArray[Any]]):
         if self._ended is None:
             raise ResetNeeded("Call reset before step.")
         checked = checked_actions(actions, (self.num_envs, *self.walkers.action_space.shape))
-        observations, velocities, fell = self.walkers.step(checked, self._ended)
+        observations, rewards, fell, info = self.walkers.step(checked, self._ended)
         truncated, stepped = self.walkers.steps >= self._max_steps, ~self._ended
         self._ended = fell | truncated
-        info = {"speed_m_s": velocities[:, 0], "sideways_m_s": velocities[:, 1]}
         masks = {f"_{key}": stepped for key in info}
-        return observations, velocities[:, 0].copy(), fell, truncated, info | masks
+        return observations, rewards, fell, truncated, info | masks
 
     def render(self) -> tuple[Image, ...] | None:
         """An RGB image of each robot, or None without a `render_mode`."""

@@ -112,6 +112,11 @@ class Gait(Record):
         """The commands that it takes. None for a gait at one speed."""
         return None
 
+    @property
+    def action_s(self) -> float:
+        """How long an action of its feedback policy lasts."""
+        return self.feedback_s
+
     def check_fits(self, spec: RobotSpec) -> None:
         """Raise UserError unless the gait is for this robot and its joints."""
         if (self.robot, self.joint_names) != (spec.name, spec.joint_names):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from itertools import islice
+from typing import Protocol
 
 import numpy as np
 from pydantic import Field
@@ -14,7 +15,6 @@ from pgrobot.gait.policy import ACTIONS, FEATURES, HIDDEN_UNITS, exploration_noi
 from pgrobot.stepwise.functions import Linear, quadratic
 from pgrobot.stepwise.learner import StepLearner, StepOptions, continuous_policy, make_function
 from pgrobot.stepwise.steps import Episode, Goal
-from pgrobot.stepwise.transitions import TraceReader
 from pgrobot.trial.records import Result
 from pgrobot.trial.trace import Trace
 
@@ -40,6 +40,17 @@ class FeedbackOptions(StepOptions):
     memory_steps: float = Field(20.0, ge=0)
     noise_memory: float = Field(0.8, ge=0, le=0.99)  # the share of its noise that a reading keeps
     fall_cost_s: float = Field(1.0, ge=0, le=1000)
+
+
+class StepReader(Protocol):
+    """Turns a trial's trace into the steps that its policy took."""
+
+    @property
+    def first_reading(self) -> int:
+        """The number of the first action to learn from."""
+
+    def read(self, trace: Trace, result: Result) -> tuple[Floats, Floats] | None:
+        """Observations, which begin with the policy's features, and the rewards between them."""
 
 
 class _Innovation(Linear):
@@ -112,7 +123,7 @@ class FeedbackLearner(StepLearner):
         return [exploring | {EXPLORATION_SEED: float(seed)} for seed in seeds]
 
     def tell(
-        self, trials: Iterable[tuple[Mapping[str, float], Result, Trace]], reader: TraceReader
+        self, trials: Iterable[tuple[Mapping[str, float], Result, Trace]], reader: StepReader
     ) -> None:
         """Update on each trial's parameters, result and trace. Aborted trials are left out.
 

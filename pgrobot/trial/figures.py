@@ -7,9 +7,12 @@ import numpy as np
 from pgrobot.arrays import Floats
 from pgrobot.gait.angles import heading_of, wrap
 from pgrobot.gait.compiled import Gait
+from pgrobot.gait.drive.file import DriveGait
 from pgrobot.robot.geometry import Geometry
 from pgrobot.robot.heat import MotorHeat
 from pgrobot.trial.trace import Trace
+
+FOLLOWING_SHARE = 0.5  # of the speed scale: an error of this size leaves 1/e of the reward
 
 
 def travel(
@@ -39,6 +42,24 @@ def followed(trace: Trace) -> list[float]:
     weights /= (weights * np.diff(trace.time_s)).sum()
     velocity = (weights * moves * np.exp(-1j * (headings[:-1] + turns / 2))).sum()
     return [float(velocity.real), float(velocity.imag), float((weights * turns).sum())]
+
+
+def own_velocities(moves_m: Floats, from_rad: Floats, to_rad: Floats, span_s: float) -> Floats:
+    """Rows of (forward m/s, left m/s, turn rad/s), from moves (n, xy) between two headings."""
+    turns_rad = wrap(to_rad - from_rad)
+    own_m = (moves_m[:, 0] + 1j * moves_m[:, 1]) * np.exp(-1j * (from_rad + turns_rad / 2))
+    return np.column_stack([own_m.real, own_m.imag, turns_rad]) / span_s
+
+
+def following_reward(errors: Floats, gait: DriveGait) -> Floats:
+    """1 for no error, falling towards 0, for rows of (forward m/s, left m/s, turn rad/s).
+
+    An error of turn counts as the speed that it gives at half a leg's length.
+    """
+    error_m_s = np.hypot(errors[:, 0], errors[:, 1])
+    error_m_s += gait.geometry.leg_length_m / 2 * np.abs(errors[:, 2])
+    rewards: Floats = np.exp(-error_m_s / (FOLLOWING_SHARE * gait.speed_scale_m_s))
+    return rewards
 
 
 def clearance_m(trace: Trace, geometry: Geometry, foot_radius_m: float, period_s: float) -> float:

@@ -94,7 +94,7 @@ def test_a_fall_terminates_and_the_time_limit_truncates():
 
 
 def test_the_vector_environment_restarts_each_robot_on_the_step_after_its_end(monkeypatch):
-    for noise in ("simulation.walk.TILT_NOISE_RAD", "simulation.walk.GYRO_NOISE_RAD_S"):
+    for noise in ("simulation.sensors.TILT_NOISE_RAD", "simulation.sensors.GYRO_NOISE_RAD_S"):
         monkeypatch.setattr(f"pgrobot.{noise}", 0)  # so that episodes repeat until the first shove
     monkeypatch.setattr("pgrobot.envs.walkers.YAW_DRIFT_RAD_S", 0)
     envs = gymnasium.make_vec(

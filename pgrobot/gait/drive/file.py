@@ -74,6 +74,11 @@ class DriveGait(Gait):
         return self.envelope
 
     @property
+    def action_s(self) -> float:
+        """How long an action of its residual policy lasts."""
+        return self.feedback_s * (self.feedback.readings if self.feedback else 1)
+
+    @property
     def default_speed_m_s(self) -> float:
         """How fast it walks until it is given a command."""
         return min(self.envelope.forward_m_s, AIMED_SHARE * self.gentle_speed_m_s)

@@ -25,8 +25,8 @@ MAX_HEADING_ERROR_RAD = 0.5  # beyond it the heading is let go, so that no shove
 # narrows the envelope also holds the policy within the body speed limit.
 ADDED_SPEED_SHARE = 0.08
 FRONT = np.where(IS_FRONT, 1.0, -1.0)
-_OF_ORIENTATION = [FEATURES.index(name) for name in ("roll", "pitch", "heading", "lean")]
-_OF_GYRO = [FEATURES.index(name) for name in ("roll_rate", "pitch_rate", "yaw_rate")]
+OF_ORIENTATION = [FEATURES.index(name) for name in ("roll", "pitch", "heading", "lean")]
+OF_GYRO = [FEATURES.index(name) for name in ("roll_rate", "pitch_rate", "yaw_rate")]
 
 
 class Residual:
@@ -75,8 +75,8 @@ class Residual:
         """
         if self._reading == 0:
             features = self.features(read.orientation_wxyz, read.gyro_rad_s)
-            features[:, _OF_ORIENTATION] *= read.has_orientation
-            features[:, _OF_GYRO] *= read.has_gyro
+            features[:, OF_ORIENTATION] *= read.has_orientation
+            features[:, OF_GYRO] *= read.has_gyro
             self._before, self._wanted = self._wanted, self._reflexes.act(features, self.nudges)
         risen = min((self._reading + 1) / (ACTION_RISE_SHARE * self._readings), 1)
         self._reading = (self._reading + 1) % self._readings

@@ -8,7 +8,8 @@ from pgrobot.robot.spec import Ground
 from pgrobot.trial.drills import DRILLS, Drills
 from pgrobot.trial.driving import Demands
 from pgrobot.trial.records import Course
-from pgrobot.tuning.config.file import Config, Confirm
+from pgrobot.tuning.config.file import Config, Confirm, Stage
+from pgrobot.tuning.config.learners import learns_feedback
 
 LEARNER = "blockwise"
 CONFIRM = Confirm(start_trials=4, finalists=5, finalist_trials=8, trials=24)
@@ -23,6 +24,8 @@ ONE_SPEED_KEYS = {
     "search": ("stages",),
     "confirm": ("measure_s", "push_m_s", "push_trials"),
 }
+# A learner of feedback takes these too, so that one config serves it on either kind of gait.
+FEEDBACK_KEYS = {"drift_weight", "stages", "measure_s", "push_m_s", "push_trials"}
 
 
 def for_driving(config: Config, robot: Robot) -> Config:
@@ -30,22 +33,28 @@ def for_driving(config: Config, robot: Robot) -> Config:
 
     Raises UserError if it has a key that only a gait at one speed can honour.
     """
+    adds_policy = learns_feedback(config.learner)
+    allowed = FEEDBACK_KEYS if adds_policy else set()
     for table, keys in ONE_SPEED_KEYS.items():
-        for key in getattr(config, table).model_fields_set.intersection(keys):
+        for key in getattr(config, table).model_fields_set.intersection(keys) - allowed:
             raise UserError(
                 f"{table}.{key} is for a gait at one speed, and this one takes commands. Leave it "
                 'out, or set family = "trot".'
             )
     learner = config.learner if "learner" in config.model_fields_set else LEARNER
     confirm = CONFIRM.model_copy(update=config.confirm.model_dump(exclude_unset=True))
-    updates = config.search.updates
-    if config.trials is None and updates is None:
+    updates, stages = config.search.updates, config.search.stages
+    if adds_policy:
+        scales = Drills(robot).scales
+        measure_s = round(DRILLS["follow"].measure * scales.time_s, 3)
+        stages = stages or (Stage(share=1, step_s=scales.step_s(coarse=True), measure_s=measure_s),)
+    elif config.trials is None and updates is None:
         updates = _usual_updates(robot)
     return config.model_copy(
         update={
             "learner": learner,
             "confirm": confirm,
-            "search": config.search.model_copy(update={"updates": updates}),
+            "search": config.search.model_copy(update={"updates": updates, "stages": stages}),
             # Its commands ask for sideways speed, and its envelope bounds the forward one.
             "objective": config.objective.model_copy(update={"drift_weight": 0.0}),
         }

@@ -213,6 +213,8 @@ def make_plan(
     turn_rad_s = config.objective.turn_rad_s
     if demands:
         course = tour(robot, demands)
+        if "measure_s" in config.confirm.model_fields_set:  # at top speed
+            course = course.model_copy(update={"measure_s": config.confirm.measure_s})
     elif venue.draws_worlds:
         course = long_course(robot, ramp_s, config.confirm.measure_s, turn_rad_s)
     else:

@@ -15,6 +15,7 @@ from pgrobot.tuning.optimizer.contest import FEWEST_PAIRS, is_behind, is_proven,
 from pgrobot.tuning.optimizer.drift import Drift
 from pgrobot.tuning.optimizer.drive_search import DriveSearch
 from pgrobot.tuning.optimizer.phase import Phase, phase_of
+from pgrobot.tuning.optimizer.residual_search import ResidualSearch
 from pgrobot.tuning.optimizer.rounds import lay_out, lay_out_contest, lay_out_turns, start_check
 from pgrobot.tuning.optimizer.search import FeedbackSearch, ParameterSearch, Search
 from pgrobot.tuning.optimizer.tally import (
@@ -315,5 +316,6 @@ class Experiment:
 
 def _search_of(run: RunWriter) -> Search:
     if run.plan.learns_feedback:
-        return FeedbackSearch(run)
+        takes_commands = run.plan.family(run.robot_model.robot).takes_commands
+        return ResidualSearch(run) if takes_commands else FeedbackSearch(run)
     return DriveSearch(run) if run.plan.demands else ParameterSearch(run)

@@ -9,7 +9,7 @@ from pgrobot.gait.limits import GaitLimits, halt_s
 from pgrobot.gait.parameters import Parameter
 from pgrobot.gait.policy import MAX_WEIGHT
 from pgrobot.learn import Learner
-from pgrobot.stepwise.feedback import FeedbackLearner, FeedbackOptions
+from pgrobot.stepwise.feedback import FeedbackLearner, FeedbackOptions, StepReader
 from pgrobot.stepwise.transitions import TraceReader
 from pgrobot.trial.records import Course
 from pgrobot.tuning.optimizer.drift import Drift
@@ -128,11 +128,11 @@ class FeedbackSearch(Search):
                 for trial in trials
                 if trial.purpose == "search" and (trace := self._run.trace(trial.request.id))
             ),
-            self._reader(walked[0].parameters),
+            self._reader(trials, walked[0].parameters),
         )
         return self._run.plan.start | self.learner.recommend()
 
-    def _reader(self, parameters: dict[str, float]) -> TraceReader:
+    def _reader(self, trials: Sequence[Trial], parameters: dict[str, float]) -> StepReader:
         plan, robot = self._run.plan, self._run.robot_model.robot
         (gait,) = plan.family(robot).compile([parameters])
         (start,) = tallies(self._run.trials(0), plan.objective, Drift())
