@@ -85,7 +85,7 @@ def go2(*checkouts):
     with TemporaryDirectory() as name:
         folder, poses = Path(name), f"tcp://127.0.0.1:{free_port()}"
         dog = SimpleNamespace(
-            driver="unitree-go2", tune_as="go2-burst", pose_stream=poses, run=lambda: None
+            driver="unitree-go2", tune_as="go2", pose_stream=poses, run=lambda: None
         )
         dog.settings = {"interface": "lo", "domain": 1}
         with Live(dog, folder) as live:
@@ -159,7 +159,7 @@ def go2_slowly(*checkouts):
 class SlowClock:
     """Stands in for an emulator, with time passing `SLOWER` times more slowly."""
 
-    driver, tune_as, settings = "unitree-go2", "go2-burst", {"interface": "lo", "domain": 1}
+    driver, tune_as, settings = "unitree-go2", "go2", {"interface": "lo", "domain": 1}
     _due_s = 0.0
 
     @property

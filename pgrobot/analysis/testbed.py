@@ -8,14 +8,17 @@ from typing import Protocol
 from pgrobot.analysis.compare import Pair, simulated_pairs, walk_by_turns
 from pgrobot.analysis.defaults import ROBOT_PAIRS, SIMULATED_PAIRS
 from pgrobot.analysis.trial import simulate_gait
-from pgrobot.gait.compiled import Gait, VenueName
+from pgrobot.bridge.playable import playable
+from pgrobot.gait.compiled import Command, Gait, VenueName
+from pgrobot.gait.limits import GaitLimits
 from pgrobot.robot.geometry import Robot
 from pgrobot.simulation.model import RobotModel
 from pgrobot.trial.hardware import Hardware
+from pgrobot.trial.objective import Objective
 from pgrobot.trial.records import Result
 from pgrobot.tuning.config.file import Confirm
 from pgrobot.tuning.on_robot import hardware_settings, walk_on_robot
-from pgrobot.tuning.venues.bridges import describe, venue_name
+from pgrobot.tuning.venues.bridges import describe, inspect_bridges, venue_name
 
 
 class Testbed(Protocol):
@@ -25,8 +28,13 @@ class Testbed(Protocol):
     def name(self) -> VenueName:
         """What its results are said to be on."""
 
-    def walk(self, gait: Gait, trials: int, turn_rad_s: float) -> Iterator[Result]:
-        """The result of each trial of the gait, which is steered at `turn_rad_s`."""
+    def followed(self, gait: Gait, turn_rad_s: float, command: Command | None) -> Command | None:
+        """What `walk` leaves of the command, within the limits. None for a gait at one speed."""
+
+    def walk(
+        self, gait: Gait, trials: int, turn_rad_s: float, command: Command | None = None
+    ) -> Iterator[Result]:
+        """The result of each trial of the gait, steered at `turn_rad_s` or given `command`."""
 
     def walk_pairs(
         self, gaits: Sequence[Gait], pairs: int | None, measure_s: float | None
@@ -61,8 +69,13 @@ class _Simulated:
     seed: int
     name: VenueName = "simulation"
 
-    def walk(self, gait: Gait, trials: int, turn_rad_s: float) -> Iterator[Result]:
-        yield from simulate_gait(gait, self.robot_model, trials, self.seed, turn_rad_s)
+    def followed(self, gait: Gait, turn_rad_s: float, command: Command | None) -> Command | None:
+        return gait.held_command(command, turn_rad_s)
+
+    def walk(
+        self, gait: Gait, trials: int, turn_rad_s: float, command: Command | None = None
+    ) -> Iterator[Result]:
+        yield from simulate_gait(gait, self.robot_model, trials, self.seed, turn_rad_s, command)
 
     def walk_pairs(
         self, gaits: Sequence[Gait], pairs: int | None, measure_s: float | None
@@ -79,9 +92,19 @@ class _Bridged:
     hardware: Hardware
     keys: Path | None
 
-    def walk(self, gait: Gait, trials: int, turn_rad_s: float) -> Iterator[Result]:
+    def followed(self, gait: Gait, turn_rad_s: float, command: Command | None) -> Command | None:
+        robot, (bridge,) = inspect_bridges(
+            [self.address], self.robot, self.hardware, Objective(), self.keys
+        )
+        return playable(gait, GaitLimits(robot), bridge, command, turn_rad_s).followed
+
+    def walk(
+        self, gait: Gait, trials: int, turn_rad_s: float, command: Command | None = None
+    ) -> Iterator[Result]:
         gaits = [gait] * trials
-        return walk_on_robot(gaits, self.robot, self.address, self.hardware, self.keys, turn_rad_s)
+        return walk_on_robot(
+            gaits, self.robot, self.address, self.hardware, self.keys, turn_rad_s, command
+        )
 
     def walk_pairs(
         self, gaits: Sequence[Gait], pairs: int | None, measure_s: float | None

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from pgrobot.errors import UserError
-from pgrobot.gait.compiled import BEST_FILE, Gait
+from pgrobot.gait.compiled import BEST_FILE, Command, Gait
 from pgrobot.robot.spec import SPEC_FILE, bundled_robots
 from pgrobot.simulation.model import RobotModel
 from pgrobot.simulation.simulator import repeat
@@ -46,11 +46,17 @@ def target_speed_of(gait_path: Path) -> float | None:
 
 
 def simulate_gait(
-    gait: Gait, robot_model: RobotModel, trials: int, seed: int, turn_rad_s: float = 0.0
+    gait: Gait,
+    robot_model: RobotModel,
+    trials: int,
+    seed: int,
+    turn_rad_s: float = 0.0,
+    command: Command | None = None,
 ) -> list[Result]:
     """Long trials on fine physics, in worlds that depend only on the seed and the count."""
     worlds = draw_worlds(
         robot_model.spec.worlds, trials, np.random.default_rng([seed, WORLD_STREAM])
     )
     course = long_course(robot_model.robot, gait.ramp_s, Confirm().measure_s, turn_rad_s)
+    course = course.model_copy(update={"command": gait.held_command(command, turn_rad_s)})
     return [walk.result for walk in repeat(robot_model, gait, worlds, course)]

@@ -1,10 +1,12 @@
 """Statistics of a few trials of one gait, in figures and in words."""
 
+import math
 import statistics
 from collections.abc import Iterable, Sequence
 from typing import Self
 
 from pgrobot.files import Record
+from pgrobot.gait.compiled import Command
 from pgrobot.trial.records import Result
 
 # A slide is worth a word from this share of the speed, and from this much.
@@ -22,21 +24,22 @@ class Walked(Record):
 
     speed_m_s: float | None
     spread_m_s: float  # the standard deviation; 0 with fewer than two speeds
-    sideways_m_s: float | None  # its size, since slides to either side would cancel
+    sideways_m_s: float | None  # of a slide, its size, since those to either side would cancel
     turn_rad_s: float | None
     trials: int
     falls: int
     aborts: int
 
     @classmethod
-    def of(cls, results: Sequence[Result]) -> Self:
-        """Sum up these trials."""
+    def of(cls, results: Sequence[Result], commanded: bool = False) -> Self:
+        """Sum up these trials. If they were `commanded`, the sideways speed keeps its sign."""
         measured = [result.measurement for result in results if result.measurement]
         speeds = [each.speed_m_s for each in measured]
+        sideways = [each.sideways_m_s for each in measured if each.sideways_m_s is not None]
         return cls(
             speed_m_s=mean_of(speeds),
             spread_m_s=round(statistics.stdev(speeds), 4) if len(speeds) > 1 else 0.0,
-            sideways_m_s=mean_of(each.sideways_m_s and abs(each.sideways_m_s) for each in measured),
+            sideways_m_s=mean_of(sideways if commanded else map(abs, sideways)),
             turn_rad_s=mean_of(each.turn_rad_s for each in measured),
             trials=len(results),
             falls=sum(result.outcome == "fell" for result in results),
@@ -47,6 +50,23 @@ class Walked(Record):
     def stayed_up(self) -> int:
         """How many trials the means are over."""
         return self.trials - self.falls - self.aborts
+
+    def driving_remarks(self, asked: Command | None, held: Command) -> list[str]:
+        """What a drivable gait was told, whether that was less than asked, and what it did."""
+        remarks = [f"It was commanded {_in_words(held)}."]
+        if asked is None:
+            remarks = [f"It was commanded the top speed that is allowed: {_in_words(held)}."]
+        elif not all(map(math.isclose, asked, held)):
+            remarks = [
+                f"The command was held to {_in_words(held)}, by the gait's confirmed envelope "
+                "and, on a robot, by its limits and sensors."
+            ]
+        if self.sideways_m_s is not None:
+            turned = (
+                "" if self.turn_rad_s is None else f" and turned at {self.turn_rad_s:z.3f} rad/s"
+            )
+            remarks.append(f"It went left at {self.sideways_m_s:z.3f} m/s{turned}.")
+        return remarks
 
     def remarks(self, asked_turn_rad_s: float, target_speed_m_s: float | None = None) -> list[str]:
         """A sentence each on the target, the turn and a slide, where there is one."""
@@ -66,3 +86,7 @@ class Walked(Record):
         if (self.sideways_m_s or 0) >= max(NOTABLE_SLIDE_SHARE * speed_m_s, NOTABLE_SLIDE_M_S):
             remarks.append(f"It slides sideways at {self.sideways_m_s:.3f} m/s.")
         return remarks
+
+
+def _in_words(command: Command) -> str:
+    return "{:z.3g} m/s forward, {:z.3g} m/s left and {:z.3g} rad/s".format(*command)

@@ -1,5 +1,6 @@
 """What the joints are asked to do: rise, play a gait, halt, lie down. Limits apply last."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from pgrobot.arrays import Floats
 from pgrobot.bridge.driver import Reading
 from pgrobot.gait import rise
-from pgrobot.gait.compiled import Gait
+from pgrobot.gait.compiled import Command, Gait
 from pgrobot.gait.limits import GaitLimits, halt_s
 from pgrobot.gait.player import GaitPlayer
 from pgrobot.robot.geometry import Robot
@@ -33,6 +34,7 @@ class Body:
         self._script: Iterator[Floats] = iter(())
         self._reading = Reading()
         self._halt_s = 0.0
+        self._command: Command | None = None
         self._lying_down = False
         self.gains = self._standing_gains
         self.targets_rad: Floats | None = None
@@ -47,7 +49,15 @@ class Body:
             known = reading.angles_rad
             self.targets_rad = self._rest_rad if known is None else known.copy()
         self._halt_s = halt_s(self._limits.commanded_speed_m_s(gait))
+        self._command = None
         self._script, self._lying_down, self.busy = self._playing(gait, rise_s), False, True
+
+    def drive(self, command: Command) -> None:
+        """Give a drivable gait this command, from its first tick if it is still rising."""
+        if command != self._command:
+            self._command, self._halt_s = command, halt_s(math.hypot(*command[:2]))
+            if self.player is not None:
+                self.player.drive(*command)
 
     def halt(self) -> None:
         """Come to the stand, beginning with the very next tick."""
@@ -87,6 +97,8 @@ class Body:
         yield from self._rising(gait.stand_rad, rise_s)
         self.player = player = GaitPlayer(gait)
         self.gains = player.stiffness, player.damping
+        if gait.takes_commands:
+            player.drive(*(self._command or (0.0, 0.0, 0.0)))
         while not player.halted:
             now = self._reading
             yield player.step(

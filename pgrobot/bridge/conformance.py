@@ -17,8 +17,8 @@ import numpy as np
 from pgrobot.bridge.channel import PATIENCE_S, LinkLost
 from pgrobot.bridge.client import Client, to_trace
 from pgrobot.bridge.protocol import FRESH_S, MAX_REQUEST_BYTES, Description, ErrorCode, Reply
+from pgrobot.bridge.standing_gaits import standing_drivable_gait, standing_gait
 from pgrobot.errors import UserError
-from pgrobot.gait.compiled import CycleGait
 
 STOP_WITHIN_S = 0.5
 TRIAL_WITHIN_S = 15.0
@@ -66,23 +66,6 @@ def _refused(reply: Reply, code: ErrorCode, what: str) -> None:
 def _accepted(reply: Reply, what: str) -> Reply:
     _expect(reply.error is None, f"{what} was refused: {reply.error and reply.error.message}")
     return reply
-
-
-def standing_gait(bridge: Description) -> dict[str, Any]:
-    """A gait, as JSON, that only holds the bridge's standing pose."""
-    stand, joints = list(bridge.stand_rad), len(bridge.stand_rad)
-    still = [[0.0] * joints] * 2
-    gait = {
-        "robot": bridge.robot, "parameters": {}, "joint_names": bridge.joint_names,
-        "tick_s": bridge.tick_s, "feedback_s": bridge.tick_s, "period_s": 0.5, "ramp_s": 0.2,
-        "heading_gain_per_s": 0, "turn_damping": 0, "max_turn_rad_s": 0,
-        "peak_joint_speed_rad_s": 0, "max_joint_speed_rad_s": None,
-        "stand_rad": stand, "lower_rad": stand, "upper_rad": stand,
-        "stiffness_nm_rad": [bridge.limits.max_stiffness_nm_rad] * joints,
-        "damping_nm_s_rad": [bridge.damping_nm_s_rad] * joints,
-        "cycle_rad": [stand] * 2, "lift_rad": still, "turn_rad": still,
-    }  # fmt: skip
-    return CycleGait.model_validate(gait).model_dump()
 
 
 class _Checks:
@@ -281,6 +264,22 @@ class _Checks:
         _refused(self.walk(1, gait=ragged), "malformed", "tables of unequal length")
         _refused(self.walk(limits.max_trial_s + 1), "limit", "a long trial")
         _expect(self.owner.last.state == "ready", "a refused gait changed the state")
+
+    def check_drivable(self) -> None:
+        """A drivable gait is narrowed and played if the bridge `drives`, and refused if not"""
+        gait, limits = standing_drivable_gait(self.bridge), self.bridge.limits
+        gait["stiffness_nm_rad"] = [1.5 * limits.max_stiffness_nm_rad] * len(gait["stand_rad"])
+        gait["envelope"]["forward_m_s"] = 50
+        reply = self.walk(0.8, gait=gait, command=[0, 0, 0])
+        if not self.bridge.drives:
+            return _expect(reply.error and reply.state == "ready", "it was not refused")
+        _accepted(reply, "a drivable gait beyond the limits")
+        reply = self.until(lambda reply: reply.state != "walking", "the trial did not end")
+        _expect(reply.trial and reply.trial.outcome == "completed", "it was not completed")
+        _refused(self.walk(0.8, gait=gait, command=[0, 0, 0.1]), "conflict", "another command")
+        self.trial_id += "-b"
+        _refused(self.walk(0.8, gait=gait), "malformed", "a drivable gait with no command")
+        return _refused(self.walk(0.8, command=[0, 0, 0]), "malformed", "a command for tables")
 
     def check_bad_messages(self) -> None:
         """Malformed, NaN and oversized messages are refused, and the trial goes on"""

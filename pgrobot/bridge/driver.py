@@ -38,7 +38,7 @@ class Reading:
     # x, y, z and heading in a fixed frame, from outside sensors. Never from leg odometry.
     place: Floats | None = None
     alarm: str | None = None  # why it must halt and lie down, and may not be armed
-    needs_rest: bool = False  # for motors that have worked long and cannot tell their heat
+    needs_rest: bool = False  # for a reason of the driver's own; the bridge estimates heat itself
 
 
 class Finding(NamedTuple):
@@ -72,6 +72,11 @@ class Driver(ABC):
     def __init__(self, robot: Robot, spec_path: Path, options: Any) -> None:
         self.robot, self.options = robot, options
         self.reach = robot  # the same with narrower joint ranges, where a calibration has them
+
+    @property
+    def drives(self) -> bool:
+        """Whether it can play a drivable gait. A robot that loops a gait by itself cannot."""
+        return self.steers and type(self).cue is Driver.cue
 
     @classmethod
     def load_robot(cls, spec_path: Path) -> Robot:

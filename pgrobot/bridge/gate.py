@@ -185,6 +185,8 @@ class Gate:
         gait, spec = walk.gait, self._spec
         if gait.joint_names != spec.joint_names:
             return [f"its joints are not those of {spec.name}: {', '.join(spec.joint_names)}"]
+        if gait.takes_commands and not self._description.drives:
+            return [f"the {self._description.driver} driver plays only gaits at one speed"]
         broken = self.machine.limits.broken_by(gait)
         if not math.isclose(gait.tick_s, spec.control.tick_s):
             broken.append(
@@ -252,6 +254,7 @@ def _describe(driver: Driver, name: str, machine: Machine) -> Description:
         endless_runway=driver.endless_runway,
         attended=not driver.simulated if driver.attended is None else driver.attended,
         steers=driver.steers,
+        drives=driver.drives,
         gait_format=CycleGait.model_fields["format"].default,
         joint_names=spec.joint_names,
         stand_rad=tuple(spec.stand_rad.tolist()),

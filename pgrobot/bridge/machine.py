@@ -7,6 +7,7 @@ from typing import Literal
 from pgrobot.bridge import health
 from pgrobot.bridge.body import Body, NotStanding
 from pgrobot.bridge.driver import Driver, Reading
+from pgrobot.bridge.heat_watch import HeatWatch
 from pgrobot.bridge.load import with_load
 from pgrobot.bridge.protocol import CUT_THE_POWER, State, Walk
 from pgrobot.bridge.store import Store
@@ -35,7 +36,8 @@ class Machine:
         self.reason = latched or ""
         self.reading: Reading = driver.read()
         self.traversal: Traversal | None = None  # the running one, or else the last
-        self.cooling = False
+        self.heat = HeatWatch(driver.robot, store)
+        self.cooling = self.reading.temperature_c is None and self.heat.needs_rest
         self._start_c: float | None = None  # the temperature before this trial's first step
         self._trial_heating_c = 0.0  # the most that one trial has added
         self._start_recorded: Future[None] | None = None
@@ -91,7 +93,7 @@ class Machine:
     def walk(self, walk: Walk) -> None:
         """Start a trial. Nothing moves until its start is on disk."""
         assert self.state == "ready"
-        self.traversal = Traversal(walk, self.limits.body_speed_m_s)
+        self.traversal = Traversal(walk, self.limits)
         self._speed_watch = SpeedWatch(self._driver.robot, self.limits.body_speed_m_s)
         self._start_recorded = self._store.save(self.traversal.stored())
         self.state = "walking"
@@ -99,7 +101,7 @@ class Machine:
     def guide(self, turn_rad_s: float, finish: bool) -> None:
         """Steer the running trial, within the gait's limit. With `finish`, end it early."""
         if self.state == "walking" and self.traversal is not None:
-            most = self.traversal.walk.gait.max_turn_rad_s
+            most = self.traversal.gait.steering_limit_rad_s
             self.traversal.turn_rad_s = max(-most, min(turn_rad_s, most))
             self.traversal.halting |= finish
 
@@ -177,7 +179,8 @@ class Machine:
             self._start_c = now_c
         elif now_c is not None and self._start_c is not None:
             self._trial_heating_c = max(self._trial_heating_c, now_c - self._start_c)
-        self.cooling = health.needs_cooling(
+        by_estimate = now_c is None and self.heat.needs_rest
+        self.cooling = by_estimate or health.needs_cooling(
             self.reading, self._spec.limits, self.cooling, self._trial_heating_c
         )
         # Standing heats the motors too, be it between trials or while a slow disk holds one up.
@@ -187,12 +190,17 @@ class Machine:
     def _watch_motion(self, passed_s: float) -> None:
         body, trial = self._body, self.traversal
         if body.targets_rad is None:
-            self._stall_watch, self._unwatched_s = None, 0.0
-            return
+            self._stall_watch = None
         self._unwatched_s += passed_s
         if self._unwatched_s < LOOK_EVERY_S - 1e-9:
             return
         passed_s, self._unwatched_s = self._unwatched_s, 0.0
+        if self.reading.temperature_c is None:
+            self.heat.look(passed_s, body.targets_rad, self.striding, self.reading)
+            if self.state == "walking" and self.striding and (too_hot := self.heat.overheated):
+                self.rest(too_hot)
+        if body.targets_rad is None:
+            return
         self._stall_watch = self._stall_watch or StallWatch(self._driver.robot)
         if stall := self._stall_watch.look(passed_s, body.targets_rad, body.gains[0], self.reading):
             self._cut_for_strain(stall)
@@ -211,7 +219,7 @@ class Machine:
         if self._start_recorded is not None and self._start_recorded.done() and self.traversal:
             recorded, self._start_recorded = self._start_recorded, None
             recorded.result()  # nothing moves unless the trial's start is on disk
-            body.play(self.traversal.walk.gait, self.reading)
+            body.play(self.traversal.gait, self.reading)
         self._owed_s += self._driver.period_s
         while self._owed_s >= self._spec.control.tick_s - 1e-9:
             self._owed_s -= self._spec.control.tick_s
@@ -227,7 +235,7 @@ class Machine:
         if trial is None or not self.striding:
             self._driver.cue(None, False)
         else:  # from halfway up, a robot that cannot ramp goes as far as one that can
-            going, gait = self.state == "walking" and not trial.halting, trial.walk.gait
+            going, gait = self.state == "walking" and not trial.halting, trial.gait
             self._driver.cue(gait, going and trial.elapsed_s >= gait.ramp_s / 2)
 
     def _advance(self) -> None:
@@ -236,7 +244,9 @@ class Machine:
             trial.halting |= trial.elapsed_s >= trial.walk.duration_s - 1e-9
             if trial.halting:
                 body.halt()
-            if body.player is not None:
+            if (command := trial.command) is not None:
+                body.drive(command)
+            elif body.player is not None:
                 body.player.steer(0.0 if trial.halting else trial.turn_rad_s)
         body.advance(self.reading)
         if trial is None or self._start_recorded is not None:

@@ -1,11 +1,21 @@
 """The bridge's messages. docs/protocol.md gives their meaning, and its schemas come from here."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, TypeAdapter
+from pydantic import (
+    ConfigDict,
+    Discriminator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    Tag,
+    TypeAdapter,
+    model_validator,
+)
 
 from pgrobot.files import Record
-from pgrobot.gait.compiled import CycleGait
+from pgrobot.gait.compiled import Command, CycleGait
+from pgrobot.gait.drive.file import DriveGait
 
 MAX_REQUEST_BYTES = 1_000_000
 FRESH_S = 0.25
@@ -24,6 +34,17 @@ ErrorCode = Literal[
 TrialId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,100}$")]
 Token = Annotated[str, Field(min_length=1, max_length=64)]
 Rows = list[list[float] | None]
+
+
+def _kind_of(gait: Any) -> str:
+    drivable = "family" in gait if isinstance(gait, dict) else isinstance(gait, DriveGait)
+    return "drivable" if drivable else "one_speed"
+
+
+PlayableGait = Annotated[
+    Annotated[CycleGait, Tag("one_speed")] | Annotated[DriveGait, Tag("drivable")],
+    Discriminator(_kind_of),
+]
 
 
 class Lease(Record):
@@ -115,10 +136,17 @@ class Walk(_Owned):
 
     type: Literal["walk"]
     trial_id: TrialId
-    gait: CycleGait
+    gait: PlayableGait
     run_up_s: NonNegativeFloat
     duration_s: PositiveFloat
     attended: bool = False
+    command: Command | None = Field(None, exclude_if=lambda command: command is None)
+
+    @model_validator(mode="after")
+    def _commanded_if_drivable(self) -> Self:
+        if self.gait.takes_commands != (self.command is not None):
+            raise ValueError("a drivable gait needs a command, and no other gait takes one")
+        return self
 
 
 class Fetch(_Request):
@@ -146,7 +174,7 @@ class Error(_Part):
 
 
 class Caps(_Part):
-    """The limits beyond which the bridge refuses a gait."""
+    """Beyond these limits a gait at one speed is refused, and a drivable one narrowed."""
 
     max_joint_speed_rad_s: dict[str, PositiveFloat]  # by joint
     max_stiffness_nm_rad: PositiveFloat
@@ -163,6 +191,7 @@ class Description(_Part):
     endless_runway: bool
     attended: bool = False
     steers: bool = True
+    drives: bool = False
     gait_format: int
     joint_names: tuple[str, ...]
     stand_rad: tuple[float, ...]

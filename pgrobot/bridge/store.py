@@ -1,14 +1,18 @@
-"""What the bridge remembers across restarts: the latched stop, and every trial id."""
+"""What the bridge remembers across restarts: the latched stop, trial ids and motor heat."""
 
 import hashlib
 import logging
+import time
 from concurrent.futures import Executor, Future
 from pathlib import Path
 
+from pydantic import NonNegativeFloat
+
 from pgrobot.bridge.protocol import Report
+from pgrobot.errors import UserError
 from pgrobot.files import Record, read_json, write_whole
 
-LATCH_FILE = "stopped"
+LATCH_FILE, HEAT_FILE = "stopped", "heat.json"
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +24,13 @@ class StoredTrial(Record):
     report: Report
 
 
+class StoredHeat(Record):
+    """Each motor's estimated heat by its joint's name, as a share of what it may reach."""
+
+    unix_s: float
+    heats: dict[str, NonNegativeFloat]
+
+
 def write_latch(folder: Path, reason: str) -> None:
     """Record in the state folder that the robot was stopped, and why."""
     write_whole(folder / LATCH_FILE, reason)
@@ -29,6 +40,11 @@ def _tell_of_failure(change: Future[None]) -> None:
     """The state in memory holds, and a restarted bridge never begins armed."""
     if error := change.exception():
         log.error("A restart will not show whether the robot was stopped. %s", error)
+
+
+def _tell_of_lost_heat(saving: Future[None]) -> None:
+    if error := saving.exception():
+        log.error("A restart will not show how hot the motors are. %s", error)
 
 
 class Store:
@@ -52,6 +68,19 @@ class Store:
         """Remove the record of a stop, in the background."""
         removal = self._writer.submit((self._folder / LATCH_FILE).unlink, missing_ok=True)
         removal.add_done_callback(_tell_of_failure)
+
+    def heat(self) -> StoredHeat | None:
+        """The heat that was last saved, if any. That of a damaged file names no motor."""
+        path = self._folder / HEAT_FILE
+        try:
+            return read_json(path, StoredHeat) if path.exists() else None
+        except UserError:
+            return StoredHeat(unix_s=min(path.stat().st_mtime, time.time()), heats={})
+
+    def save_heat(self, heat: StoredHeat) -> None:
+        """Record the motors' heat, in the background."""
+        saving = self._writer.submit(write_whole, self._folder / HEAT_FILE, heat.model_dump_json())
+        saving.add_done_callback(_tell_of_lost_heat)
 
     def save(self, trial: StoredTrial) -> Future[None]:
         """Record a trial, in the background. The future is done once it is on disk."""

@@ -7,7 +7,7 @@ import numpy as np
 from pgrobot.bridge.link.address import endpoint
 from pgrobot.bridge.protocol import Description
 from pgrobot.errors import UserError
-from pgrobot.gait.compiled import CycleGait
+from pgrobot.gait.compiled import Command, CycleGait
 from pgrobot.gait.limits import halt_s
 from pgrobot.robot.geometry import Robot
 from pgrobot.robot.spec import Limits, RobotSpec
@@ -59,6 +59,34 @@ def check_suits(
             raise UserError(f"objective.{cost.key} needs {needed}, which {address} lacks.")
     if hardware.shuttles:
         lane_of(hardware, address)
+
+
+def check_drives(bridge: Description, address: str) -> None:
+    """Raise `UserError` unless the bridge can play a drivable gait."""
+    if not bridge.drives:
+        raise UserError(
+            f"Nothing moved: this run's gaits take commands, and the bridge at {address} (driver "
+            f"{bridge.driver}) plays only gaits at one speed. A new run on it tunes one of those."
+        )
+
+
+def check_stays_on_runway(command: Command, bridge: Description, hardware: Hardware) -> None:
+    """Raise `UserError` unless the meter can measure this command, and keep it on the runway."""
+    forward_m_s, left_m_s, turn_rad_s = command
+    if hardware.meter == "bridge" and hardware.runway_m is None and bridge.endless_runway:
+        return
+    if left_m_s or turn_rad_s:
+        raise UserError(
+            "Nothing moved: a sideways or turning command would leave the runway. Give a forward "
+            "speed alone, as in --drive=0.1,0,0, or try this command in simulation."
+        )
+    if hardware.meter == "bridge" and forward_m_s < 0:
+        raise UserError(
+            "Nothing moved: the robot faces down the runway, so it would back off it. Walking "
+            'backward needs the meter "tape", "camera" or "pose".'
+        )
+    if hardware.meter != "bridge" and not forward_m_s:
+        raise UserError(f"Nothing moved: the {hardware.meter} meter cannot time a standing robot.")
 
 
 def check_attended(bridge: Description, address: str, has_keyboard: bool) -> None:

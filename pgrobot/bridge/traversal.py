@@ -12,6 +12,8 @@ from pgrobot.bridge.driver import Reading
 from pgrobot.bridge.protocol import Report, Walk, WireTrace
 from pgrobot.bridge.store import StoredTrial
 from pgrobot.bridge.watches import too_fast
+from pgrobot.gait.compiled import Command
+from pgrobot.gait.limits import GaitLimits
 from pgrobot.trial.figures import travel
 from pgrobot.trial.records import Outcome
 from pgrobot.trial.trace import SAMPLE_S
@@ -22,15 +24,17 @@ MIN_MEASURED_S = 0.2
 
 def fingerprint(walk: Walk) -> str:
     """A hash of what a walk asks for, which tells a repeated request from a conflicting one."""
-    asked = walk.model_dump_json(include={"gait", "run_up_s", "duration_s"})
+    asked = walk.model_dump_json(include={"gait", "run_up_s", "duration_s", "command"})
     return hashlib.sha256(asked.encode()).hexdigest()
 
 
 class Traversal:
-    """One trial's progress. It fails if the body goes faster than `limit_m_s`."""
+    """One trial's progress. It fails if the body goes faster than the limits allow."""
 
-    def __init__(self, walk: Walk, limit_m_s: float) -> None:
-        self._limit_m_s = limit_m_s
+    def __init__(self, walk: Walk, limits: GaitLimits) -> None:
+        self._limit_m_s = limits.body_speed_m_s
+        self.gait = limits.narrowed(walk.gait)  # as it is played
+        self._command = self.gait.held_command(walk.command)
         self.walk, self._asked = walk, fingerprint(walk)
         self.ticks = self.clipped_ticks = 0
         self.turn_rad_s = 0.0
@@ -47,6 +51,15 @@ class Traversal:
     def elapsed_s(self) -> float:
         """The time since the gait's first tick."""
         return self.ticks * self.walk.gait.tick_s
+
+    @property
+    def command(self) -> Command | None:
+        """What a drivable gait is told now: the walk's command along the ramp, and the steering."""
+        if self._command is None:
+            return None
+        share = min(1.0, (self.elapsed_s + self.gait.tick_s) / self.gait.ramp_s)
+        forward_m_s, left_m_s, turn_rad_s = (share * part for part in self._command)
+        return forward_m_s, left_m_s, turn_rad_s + self.turn_rad_s
 
     def record(self, targets_rad: Floats, clipped: bool, reading: Reading) -> None:
         """Note one tick of the gait."""
@@ -83,7 +96,9 @@ class Traversal:
             and self._track[-1][0] - self._track[0][0] >= MIN_MEASURED_S
         ):
             track = np.array(self._track)
-            figures |= travel(track[:, 0], track[:, 1:3], track[:, 3], track[:, 4])
+            # A command is in the body's own frame.
+            along_rad = np.unwrap(track[:, 3]) if self._command else track[:, 4]
+            figures |= travel(track[:, 0], track[:, 1:3], track[:, 3], along_rad)
             if abs(figures["speed_m_s"]) > self._limit_m_s:  # too short a trial for the watch
                 self.breach = self.breach or too_fast(abs(figures["speed_m_s"]), self._limit_m_s)
         if self.breach and outcome == "completed":

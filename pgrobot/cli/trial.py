@@ -1,6 +1,8 @@
 """The `trial` command, which walks one gait and measures it."""
 
 import argparse
+import math
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,10 +32,27 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--seed", type=count(0, 2**63), default=0, metavar="N", help="of the worlds"
     )
-    parser.add_argument(
+    steering = parser.add_mutually_exclusive_group()
+    steering.add_argument(
         "--turn-rad-s", type=float, metavar="X", help="steer left (at the gait's own rate)"
     )
+    steering.add_argument(
+        "--drive",
+        type=_command,
+        metavar="F,L,T",
+        help="command forward m/s, left m/s and turn rad/s (the top speed that is allowed)",
+    )
     add_bridge_options(parser)
+
+
+def _command(text: str) -> tuple[float, ...]:
+    with suppress(ValueError):
+        command = tuple(map(float, text.split(",")))
+        if len(command) == 3 and all(map(math.isfinite, command)):
+            return command
+    raise argparse.ArgumentTypeError(
+        f"needs forward m/s, left m/s and turn rad/s, as in --drive=0.2,0,0.5, not '{text}'"
+    )
 
 
 def _run(options: argparse.Namespace) -> Answer:
@@ -49,25 +68,31 @@ def _run(options: argparse.Namespace) -> Answer:
     turn_rad_s = gait.turn_rad_s if options.turn_rad_s is None else options.turn_rad_s
     robot_model, target_m_s = robot_of(gait, path, options.robot), target_speed_of(path)
     testbed, results = testbed_of(options, robot_model, [path], options.seed), []
+    held = testbed.followed(gait, turn_rad_s, options.drive)
     try:
-        for result in testbed.walk(gait, options.repeat, turn_rad_s):
+        for result in testbed.walk(gait, options.repeat, turn_rad_s, options.drive):
             results.append(result)
     except CutShort as error:
         cut_short = str(error)
-    walked = Walked.of(results)
+    walked = Walked.of(results, commanded=held is not None)
     if walked.speed_m_s is None and not walked.falls:
         raise PgrobotError(cut_short or f"No trial could be measured: {results[-1].reason}.")
     lines = [
         _headline(walked, WORDING[testbed.name].where),
-        *walked.remarks(turn_rad_s, target_m_s),
+        *(
+            walked.driving_remarks(options.drive, held)
+            if held
+            else walked.remarks(turn_rad_s, target_m_s)
+        ),
     ]
     reasons = {result.reason for result in results if result.outcome == "fell"}
     lines += [f"Counted as a fall: {reason}." for reason in sorted(reasons - {"", "it fell over"})]
-    if beyond := beyond_steering(gait, turn_rad_s):
+    if not held and (beyond := beyond_steering(gait, turn_rad_s)):
         lines.append(f"Simulation tried it, but {beyond}. A player or a robot keeps to that.")
     data = walked.model_dump() | {
         "on": testbed.name,
-        "asked_turn_rad_s": turn_rad_s,
+        "asked_turn_rad_s": options.drive[2] if options.drive else turn_rad_s,
+        "command": held,
         "results": [result.model_dump(exclude={"id"}) for result in results],
     }
     if cut_short:

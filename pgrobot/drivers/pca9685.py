@@ -12,10 +12,10 @@ from pydantic import Field
 from pgrobot.arrays import Floats
 from pgrobot.bridge.driver import Finding, Reading
 from pgrobot.drivers.calibration import Calibration, Gearing
-from pgrobot.drivers.duty import DutyCycle, DutyOptions
 from pgrobot.drivers.i2c import Address, Chip
 from pgrobot.drivers.imu import examine_imu
 from pgrobot.drivers.outage import Outage
+from pgrobot.drivers.retired import RestedByModel
 from pgrobot.drivers.servo import ServoDriver, ServoOptions
 from pgrobot.robot.geometry import Robot
 
@@ -25,7 +25,7 @@ FIRST_OFF_HIGH, ALL_OFF_HIGH, FULL_OFF = 0x09, 0xFD, 0x10
 MODE, PRESCALE, ASLEEP = 0x00, 0xFE, 0x10
 
 
-class PwmOptions(ServoOptions, DutyOptions):
+class PwmOptions(ServoOptions, RestedByModel):
     """Where the PCA9685 is, and its pulse and clock frequencies."""
 
     bus: str = Field(description="the I2C bus, such as /dev/i2c-1")
@@ -176,7 +176,7 @@ class Pca9685Driver(ServoDriver):
     def _open(self, stack: ExitStack, calibration: Calibration | None) -> None:
         self._board = stack.enter_context(closing(Board(self.options)))
         self.period_s, self._may_be_on = _period_s(self.robot, self.options), False
-        self._duty, self._reading, self._writing = DutyCycle(self.options), Outage(), Outage()
+        self._reading, self._writing = Outage(), Outage()
         self._ticks = 0
         if calibration:
             joints = calibration.joints.items()
@@ -186,7 +186,7 @@ class Pca9685Driver(ServoDriver):
         with self._reading.tolerated():
             self._board.check(gearing.ids[self._ticks % len(gearing.ids)])
             self._ticks += 1
-        return Reading(needs_rest=self._duty.needs_rest(self._is_on))
+        return Reading()
 
     def _reset_servos(self, gearing: Gearing) -> None:
         self._board.restart()

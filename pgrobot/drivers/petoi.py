@@ -12,10 +12,10 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from pgrobot.arrays import Floats
 from pgrobot.bridge.driver import Driver, Finding, Reading
 from pgrobot.bridge.protocol import CUT_THE_POWER
-from pgrobot.drivers.duty import DutyCycle, DutyOptions
 from pgrobot.drivers.petoi_link import ECHO_WAIT_S, GAP_S, PetoiLink
 from pgrobot.drivers.petoi_skill import FRAME_RANGE_S, FRAME_S, Bittle
 from pgrobot.drivers.port import PORT_HELP
+from pgrobot.drivers.retired import RestedByModel
 from pgrobot.errors import UserError
 from pgrobot.gait.compiled import Gait
 from pgrobot.robot.geometry import Robot
@@ -26,7 +26,7 @@ BOOT_S, RETRY_S = 10.0, 1.0
 class PetoiDriver(Driver):
     """The `petoi` driver."""
 
-    class Options(DutyOptions):
+    class Options(RestedByModel):
         """The serial port, the firmware's frame time, and limits on voltage and uploads."""
 
         port: str = Field(description=PORT_HELP)
@@ -40,11 +40,7 @@ class PetoiDriver(Driver):
     def __init__(self, robot: Robot, spec_path: Path, options: Options) -> None:
         super().__init__(robot, spec_path, options)
         self._bittle, self.period_s = Bittle(robot), robot.spec.control.tick_s
-        self.reach, self._duty, self._upload_counter = (
-            self._bittle.reach,
-            DutyCycle(options),
-            _upload_counter(robot),
-        )
+        self.reach, self._upload_counter = self._bittle.reach, _upload_counter(robot)
         self._upload_counter.parent.mkdir(parents=True, exist_ok=True)
         self._uploads = _uploads(robot)
         self._link = _greeted(options.port)
@@ -70,7 +66,6 @@ class PetoiDriver(Driver):
             battery_v=link.supply_v,
             fallen=tipped,
             alarm=link.firmware_fault or _trouble(link, self._uploads, self.options),
-            needs_rest=self._duty.needs_rest(self._is_on),
         )
 
     def cue(self, gait: Gait | None, in_stride: bool) -> None:

@@ -3,7 +3,7 @@
 import json
 from abc import abstractmethod
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -21,6 +21,7 @@ MAX_TABLE_ROWS = 512
 
 # The two robots are behind a bridge. What a user's own controller walks on is not known.
 VenueName = Literal["simulation", "simulated robot", "robot", "own controller"]
+Command = tuple[float, float, float]  # forward m/s, left m/s, turn rad/s
 
 
 class Confirmation(RunningFigures):
@@ -41,6 +42,8 @@ KEYS_AFTER_PROTOCOL_1 = {"steer_rad_s", *RunningFigures.model_fields}
 
 class Gait(Record):
     """What every gait file holds. `load` gives a `CycleGait` or a `drive.file.DriveGait`."""
+
+    takes_commands: ClassVar[bool] = False
 
     format: int
     robot: str
@@ -117,6 +120,30 @@ class Gait(Record):
         """How long an action of its feedback policy lasts."""
         return self.feedback_s
 
+    @property
+    @abstractmethod
+    def steering_limit_rad_s(self) -> float:
+        """The fastest turn that may be asked of its legs, to keep it on a course."""
+
+    def held_command(
+        self, asked: Command | None, turn_rad_s: float = 0.0, backward: bool = False
+    ) -> Command | None:
+        """The command that it would follow. With none asked, that is its top speed at this turn.
+
+        A gait at one speed gives None, and raises UserError if it is asked for a command.
+        """
+        if asked is not None:
+            raise UserError(
+                'This gait walks at one speed. To give commands, tune with family = "drive".'
+            )
+        return None
+
+    def with_joints_held_to(self, speeds_rad_s: Floats) -> Self:
+        """The gait, whose player moves no joint's target faster than this."""
+        own_rad_s = dict(self)["max_joint_speed_rad_s"]
+        held_rad_s = np.minimum(speeds_rad_s, np.inf if own_rad_s is None else own_rad_s)
+        return self.model_copy(update={"max_joint_speed_rad_s": held_rad_s})
+
     def check_fits(self, spec: RobotSpec) -> None:
         """Raise UserError unless the gait is for this robot and its joints."""
         if (self.robot, self.joint_names) != (spec.name, spec.joint_names):
@@ -164,6 +191,11 @@ class CycleGait(Gait):
         confirmed_rad_s = self.confirmed.steer_rad_s if self.confirmed else None
         most_rad_s = self.max_turn_rad_s if confirmed_rad_s is None else confirmed_rad_s
         return min(-most_rad_s, self.turn_rad_s), max(most_rad_s, self.turn_rad_s)
+
+    @property
+    def steering_limit_rad_s(self) -> float:
+        """The fastest turn that may be asked of its legs, to keep it on a course."""
+        return self.max_turn_rad_s
 
 
 def peak_joint_speeds(cycle_rad: Floats, period_s: float | Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgrobot.arrays import Floats
-from pgrobot.gait.compiled import CycleGait, Gait, peak_joint_speeds
+from pgrobot.gait.compiled import Command, CycleGait, Gait, peak_joint_speeds
 from pgrobot.gait.drive.file import AIMED_SHARE, DriveGait
 from pgrobot.gait.policy import PACE_SHARE, Feedback
 from pgrobot.robot.geometry import GRAVITY_M_S2, Robot
@@ -45,11 +45,17 @@ class GaitLimits:
             DEFAULT_FROUDE_SPEED * math.sqrt(GRAVITY_M_S2 * robot.leg_length_m), 2
         )
 
-    def commanded_speed_m_s(self, gait: Gait) -> float:
-        """How fast the body would go if no foot slipped, and feedback hurried it all it can."""
+    def commanded_speed_m_s(self, gait: Gait, command: Command | None = None) -> float:
+        """How fast the body would go if no foot slipped, and feedback hurried it all it can.
+
+        A drivable gait goes at `command`, or with none at the fastest that it is allowed.
+        """
         if not isinstance(gait, CycleGait):
             assert isinstance(gait, DriveGait)
-            return self.narrowed(gait).envelope.fastest_m_s
+            gait = self.narrowed(gait)
+            if command is None:
+                return gait.envelope.fastest_m_s
+            return math.hypot(*gait.held_command(command)[:2])
         on_the_spot = gait.stand_rad + gait.lift_rad
         turning = on_the_spot + gait.max_turn_rad_s * gait.turn_rad
         tables = np.array([gait.cycle_rad, on_the_spot, turning])

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from pgrobot.bridge.protocol import Description, Report
-from pgrobot.gait.compiled import Gait
+from pgrobot.gait.compiled import Command, Gait
 from pgrobot.gait.limits import GaitLimits, halt_s
 from pgrobot.measure.keys import ENTER
 from pgrobot.robot.geometry import Robot
@@ -58,6 +58,7 @@ class Meter:
     def __init__(self, hardware: Hardware, robot: Robot) -> None:
         self.hardware, self.robot, self.limits = hardware, robot, GaitLimits(robot)
         self.attended, self.steers, self.senses_falls = False, True, True
+        self.tail_first = False  # whether the next traversal is backward, for a person to know
         self._pressed_s, self._not_ready_s = -math.inf, time.monotonic()
 
     def suit(self, bridge: Description) -> None:
@@ -92,7 +93,7 @@ class Meter:
         """Get ready, and return how long the gait may be played."""
         self.course = course
         wanted_s = course.run_up_s + course.measure_s
-        return min(wanted_s, self.sure_to_fit_s(gait, self.limits.body_speed_m_s))
+        return min(wanted_s, self.sure_to_fit_s(gait, self.limits.body_speed_m_s, course.command))
 
     def guide(self, elapsed_s: float) -> Steering:
         """How to steer at this time on the gait's clock. May raise `Abort`."""
@@ -119,11 +120,13 @@ class Meter:
     def close(self) -> None:
         """Release the meter's camera or stream, if it has one."""
 
-    def sure_to_fit_s(self, gait: Gait, fastest_m_s: float) -> float:
+    def sure_to_fit_s(
+        self, gait: Gait, fastest_m_s: float, command: Command | None = None
+    ) -> float:
         """How long the gait may play, if the robot is to halt on the runway at any such speed."""
         if self.hardware.runway_m is None:
             return math.inf
-        commanded_m_s = self.limits.commanded_speed_m_s(gait)
+        commanded_m_s = self.limits.commanded_speed_m_s(gait, command)
         free_m = self.hardware.runway_m - 2 * self.robot.turning_radius_m
         at_speed_s, halting_s = free_m / max(fastest_m_s, commanded_m_s), halt_s(commanded_m_s)
         ramps_s = (gait.ramp_s + halting_s) / 2  # the two ramps cover as much as this at full speed

@@ -7,7 +7,7 @@ import numpy as np
 
 from pgrobot.arrays import Floats
 from pgrobot.bridge.protocol import Report
-from pgrobot.gait.compiled import Gait
+from pgrobot.gait.compiled import Command, Gait
 from pgrobot.gait.limits import halt_s
 from pgrobot.gait.trot.family import Trot
 from pgrobot.measure.feed import PoseFeed
@@ -71,7 +71,7 @@ class Shuttle(Meter):
     def begin(self, gait: Gait, course: Course, manoeuvre: Manoeuvre) -> float:
         """Manoeuvre the robot into place, and return how long the gait may be played."""
         self.is_running, runway, homeward = True, self._runway, course.homeward
-        speed_m_s, self._on_trial = self.limits.commanded_speed_m_s(gait), False
+        speed_m_s, self._on_trial = self.limits.commanded_speed_m_s(gait, course.command), False
         needed_s = (
             course.run_up_s - gait.ramp_s / 2 + MIN_MEASURE_S + REACTION_S + halt_s(speed_m_s)
         )
@@ -86,7 +86,7 @@ class Shuttle(Meter):
             manoeuvre(self._plain, self.robot.spec.limits.max_trial_s, self.guide)
             self._check_not_frozen()
         self._face(homeward, course.backward, manoeuvre)
-        self._set_off(gait, homeward, course.backward, math.inf)
+        self._set_off(gait, homeward, course.backward, math.inf, course.command)
         self.course, self._on_trial = course, True
         return course.run_up_s + course.measure_s
 
@@ -154,10 +154,17 @@ class Shuttle(Meter):
         """Close the pose feed."""
         self._runway.close()
 
-    def _set_off(self, gait: Gait, homeward: bool, backward: bool, far_enough_m: float) -> None:
+    def _set_off(
+        self,
+        gait: Gait,
+        homeward: bool,
+        backward: bool,
+        far_enough_m: float,
+        command: Command | None = None,
+    ) -> None:
         self._gait, self._homeward, self._backward = gait, homeward, backward
         self._far_enough_m, self._track = far_enough_m, []
-        self._commanded_m_s = self.limits.commanded_speed_m_s(gait)
+        self._commanded_m_s = self.limits.commanded_speed_m_s(gait, command)
         self._stopping_s = REACTION_S + halt_s(self._commanded_m_s) / 2
         self._finished_s, self._frozen = None, False
 
@@ -228,7 +235,7 @@ class Shuttle(Meter):
 
 
 def _limited(turn_rad_s: float, gait: Gait) -> float:
-    most = TURN_SHARE * gait.max_turn_rad_s
+    most = TURN_SHARE * gait.steering_limit_rad_s
     return max(-most, min(turn_rad_s, most))
 
 

@@ -62,19 +62,21 @@ class TapeMeter(Meter):
             since_s = max(since_s, self._clock[-1][0] + QUIET_S)
         if any(press_s > since_s for press_s in self._presses_s):
             return ""
-        return "put the robot at the start, then press Enter"
+        return f"put the robot at the start{' tail first' * self.tail_first}, then press Enter"
 
     def begin(self, gait: Gait, course: Course, manoeuvre: Manoeuvre) -> float:
         """Forget the last traversal's marks, and return how long the gait may be played."""
         self.course, self._gait, self._presses_s, self._clock = course, gait, [], []
         self._typed = self._distance_m = None
-        commanded_m_s = self.limits.commanded_speed_m_s(gait)
+        commanded_m_s = self.limits.commanded_speed_m_s(gait, course.command)
         self._halt_s, self._plausible_m_s = halt_s(commanded_m_s), SPRING * commanded_m_s
         # Nothing senses this robot's speed, so nothing holds it to the limit either.
         self._fastest_m_s = max(self.limits.body_speed_m_s, self._plausible_m_s)
         duration_s = min(
-            self.sure_to_fit_s(gait, self._fastest_m_s), self.robot.spec.limits.max_trial_s
+            self.sure_to_fit_s(gait, self._fastest_m_s, course.command),
+            self.robot.spec.limits.max_trial_s,
         )
+        self._halted_s = duration_s
         reach_m = self.robot.turning_radius_m + commanded_m_s * (duration_s - gait.ramp_s / 2)
         if reach_m < self.hardware.marks_m[1]:
             log.info("It will halt by itself. Then measure how far it walked.")
@@ -87,15 +89,21 @@ class TapeMeter(Meter):
     def guide(self, elapsed_s: float) -> Steering:
         """Go straight, and finish once both marks have been timed."""
         self._clock.append((time.monotonic(), elapsed_s))
-        return Steering(finish=len(self._marks_s()) >= 2)
+        if finish := len(self._marks_s()) >= 2:
+            self._halted_s = min(self._halted_s, elapsed_s)
+        return Steering(finish=finish)
 
     def question(self, report: Report) -> str:
         """Ask for the distance, if the marks were not timed. May raise `Abort`."""
         if self._distance_m is not None or self._timed_m_s() is not None:
             return ""
-        if report.elapsed_s < self._gait.ramp_s + self._halt_s:
+        # A drivable gait ends with steps on the spot, which carry it nowhere.
+        moving_s = report.elapsed_s
+        if self.course.command:
+            moving_s = min(moving_s, self._halted_s + self._halt_s)
+        if moving_s < self._gait.ramp_s + self._halt_s:
             raise Abort("it halted before full stride: Enter came early, or the runway is short")
-        self._at_speed_s = report.elapsed_s - (self._gait.ramp_s + self._halt_s) / 2
+        self._at_speed_s = moving_s - (self._gait.ramp_s + self._halt_s) / 2
         if self._typed is None and self._distance_m is None:
             self._typed = ""
         return ASK_DISTANCE

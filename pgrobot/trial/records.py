@@ -81,9 +81,7 @@ class Course(Record):
 
     def command_for(self, gait: DriveGait) -> tuple[float, float, float]:
         """The steady command. With none given, it is the gait's top speed along the course."""
-        envelope = gait.envelope
-        top_m_s = -envelope.backward_m_s if self.backward else envelope.forward_m_s
-        return self.command or (top_m_s, 0.0, self.turn_rad_s)
+        return gait.held_command(self.command, self.turn_rad_s, self.backward)
 
     def commands_in(self, world: World | None, gait: DriveGait) -> list[list[float]]:
         """Each (forward m/s, left m/s, turn rad/s) in turn, as the gait's envelope holds it."""

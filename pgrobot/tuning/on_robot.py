@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
-import numpy as np
-
 from pgrobot.bridge.client import Client
+from pgrobot.bridge.playable import playable
+from pgrobot.bridge.suitability import check_stays_on_runway
 from pgrobot.errors import PgrobotError, UserError
-from pgrobot.gait.compiled import Gait
+from pgrobot.gait.compiled import Command, Gait
 from pgrobot.gait.limits import GaitLimits
 from pgrobot.measure.keys import KEY_PRESSED, stop_robot
 from pgrobot.robot.geometry import Robot
@@ -64,11 +64,13 @@ def walk_on_robot(
     hardware: Hardware,
     keys: Path | None,
     turn_rad_s: float | None = None,
+    command: Command | None = None,
 ) -> Iterator[Result]:
     """A result for each gait, in order. A shuttle goes out with the even and home with the odd.
 
-    Each turns at `turn_rad_s`, or else at its own rate. A traversal that the meter missed is tried
-    again. If the robot is stopped, this waits for the person at the terminal to arm it.
+    Each turns at `turn_rad_s`, or else at its own rate. A drivable gait follows `command`, or else
+    goes at the top speed that the limits allow. A traversal that the meter missed is tried again.
+    If the robot is stopped, this waits for the person at the terminal to arm it.
 
     Raises `UserError` before anything moves, and `CutShort` if the robot passes its speed limit,
     or needs a person when there is no terminal.
@@ -78,11 +80,21 @@ def walk_on_robot(
     robot, (bridge,) = inspect_bridges([address], robot, hardware, objective, keys)
     hardware.check_keyboard(has_keyboard())
     limits = GaitLimits(robot)
-    for gait, rate_rad_s in {
+    plays = {}  # by the gait's identity, since a few are walked many times
+    for key, (gait, rate_rad_s) in {
         id(g): (g, r) for g, r in zip(gaits, turns_rad_s, strict=True)
-    }.values():
+    }.items():
         gait.check_fits(robot.spec)
-        check_within(limits, gait)
+        plays[key] = play = playable(gait, limits, bridge, command, rate_rad_s)
+        check_within(limits, play.gait)
+        if play.followed:
+            check_stays_on_runway(play.followed, bridge, hardware)
+        if play.followed and not play.command:
+            log.warning(
+                "This bridge cannot be driven, so it loops the gait's steps for %.3g m/s with no "
+                "feedback.",
+                play.followed[0],
+            )
         if beyond := beyond_steering(gait, rate_rad_s):
             raise UserError(
                 f"Nothing moved: {beyond}. Try it in simulation, or tune a gait for it with "
@@ -99,19 +111,18 @@ def walk_on_robot(
 
         with closing(walker), watching_keys([address], keys, press):
             for place, (gait, rate_rad_s) in enumerate(zip(gaits, turns_rad_s, strict=True)):
-                backward = limits.walks_backward(gait)
+                gait, sent, followed = plays[id(gait)]
+                backward = followed[0] < 0 if followed else limits.walks_backward(gait)
+                meter.tail_first = backward
                 course = hardware.course(robot.spec.limits, rate_rad_s, backward)
                 course = course.model_copy(
-                    update={"homeward": hardware.shuttles and place % 2 == 1}
+                    update={"homeward": hardware.shuttles and place % 2 == 1, "command": sent}
                 )
                 # A simulated run's ramp would use up the runway.
-                changes: dict[str, object] = {"ramp_s": hardware.ramp_s}
+                gait = gait.model_copy(update={"ramp_s": hardware.ramp_s})
                 if own_limits.max_joint_speed_rad_s:  # steering, too, must keep to it
-                    held = gait.max_joint_speed_rad_s
-                    changes["max_joint_speed_rad_s"] = np.minimum(
-                        limits.joint_speeds_rad_s, np.inf if held is None else held
-                    )
-                result = _walk(walker, gait.model_copy(update=changes), course)
+                    gait = gait.with_joints_held_to(limits.joint_speeds_rad_s)
+                result = _walk(walker, gait, course)
                 yield result.model_copy(update={"id": place})
                 _check_speed(result, own_limits.max_body_speed_m_s)
 

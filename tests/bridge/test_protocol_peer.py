@@ -67,7 +67,8 @@ def check_against_schemas(log):
         except ValueError:
             fits = False
         if fits and (gait := json.loads(text).get("gait")):  # which a schema cannot say
-            fits = len(gait["lift_rad"]) == len(gait["cycle_rad"])
+            # The peer knows only gaits at one speed.
+            fits = "family" not in gait and len(gait["lift_rad"]) == len(gait["cycle_rad"])
         assert fits != (error_code(reply) == "malformed"), text
 
 

@@ -178,11 +178,15 @@ def test_the_imu_follows_a_turn_despite_its_mounting_and_its_bias(bench_of):
 
 
 @pytest.mark.parametrize("driver", ["pca9685", "petoi"])
-def test_servos_that_cannot_tell_their_heat_rest_by_the_clock(driver, bench_of):
-    bench = bench_of(driver, work_s=2, rest_s=2)
+def test_servos_that_cannot_tell_their_heat_rest_by_the_model(driver, bench_of):
+    bench = bench_of(driver, work_s=2, rest_s=2)  # as released settings files have them
     bench.walk(1)
+    assert bench.finish().outcome == "completed" and not bench.machine.pause
+    assert (bench.machine.heat.heats > 0).any()
+    bench.walk(1)
+    bench.machine.heat.heats += 0.81
     assert bench.finish().outcome == "completed" and "cooling" in bench.machine.pause
-    assert 3.5 < bench.run(10, lambda: not bench.machine.pause) < 7
+    bench.run(4)
     assert not bench.dog.driven.any() and bench.machine.state == "ready"
 
 

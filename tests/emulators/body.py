@@ -21,7 +21,7 @@ class Emulator(ExitStack):
     """Time passes by `advance`, or by the clock after `run`. Hold `lock` to touch the robot."""
 
     fault = None  # the name of what is wrong just now
-    tune_as = "servodog-trot"
+    tune_as = "servodog"
 
     def __init__(self, spec):
         super().__init__()

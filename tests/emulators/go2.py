@@ -51,7 +51,7 @@ def crc(command):
 
 
 class Go2(Emulator):
-    driver, tune_as, truth = "unitree-go2", "go2-burst", None
+    driver, tune_as, truth = "unitree-go2", "go2", None
 
     def __init__(self, folder, imu=True):
         assert is_in_a_namespace()

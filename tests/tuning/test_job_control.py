@@ -35,7 +35,13 @@ class Shell:
     def type(self, keys, then_shows=""):
         seen = len(self.shown)
         os.write(self.terminal, keys.encode())
-        wait_for(lambda: then_shows in self.shown[seen:])
+        self.wait_to_show(then_shows, seen)
+
+    def wait_to_show(self, text, seen):
+        try:
+            wait_for(lambda: text in self.shown[seen:])
+        except AssertionError:
+            raise AssertionError(f"No '{text}' came after: {self.shown}") from None
 
     @property
     def jobs(self):
@@ -78,7 +84,9 @@ def test_a_key_stops_the_robot_after_fg(shell, robot, tmp_path, job, how):
         shell.type("\x1a", "Stopped")
         assert "suspended" in robot.ask("status").reason
     else:
+        seen = len(shell.shown)
         shell.jobs[0].send_signal(signal.SIGSTOP)
+        shell.wait_to_show("Stopped", seen)  # until then, the job itself would read the `fg`
     wait_for_state(robot, "stopped")
     shell.type("fg\n", "Any key")
     for key in " \x13":  # Ctrl-S would otherwise block the output

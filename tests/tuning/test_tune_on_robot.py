@@ -207,7 +207,7 @@ def test_the_tape_is_timed_by_enter_and_any_other_key_stops(sim_bridge, at_a_ter
 
 
 def test_our_own_bridge_conforms(sim_bridge):
-    assert answer("conform", sim_bridge(time_scale=4)) == {"checks": 10, "failed": {}}
+    assert answer("conform", sim_bridge(time_scale=4)) == {"checks": 11, "failed": {}}
 
 
 def test_a_missed_enter_leaves_the_robot_on_its_runway_and_the_distance_is_typed(

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from pgrobot.arrays import Floats, Vector
-from pgrobot.gait.compiled import Gait
+from pgrobot.gait.compiled import Command, Gait
 from pgrobot.gait.drive.envelope import Envelope
 from pgrobot.gait.drive.table import parameter_rows
 from pgrobot.gait.policy import Policy
@@ -28,6 +28,8 @@ class DriveGait(Gait):
 
     `period_s` is the one at a slow walk, and `ramp_s` about the time from the stand to top speed.
     """
+
+    takes_commands = True
 
     format: Literal[2] = 2
     family: Literal["drive"] = "drive"
@@ -92,3 +94,16 @@ class DriveGait(Gait):
     def steering_range_rad_s(self) -> tuple[float, float]:
         """The lowest and highest rate that it may be steered at."""
         return -self.envelope.turn_rad_s, self.envelope.turn_rad_s
+
+    @property
+    def steering_limit_rad_s(self) -> float:
+        """The fastest turn that may be asked of its legs, to keep it on a course."""
+        return self.envelope.turn_rad_s
+
+    def held_command(
+        self, asked: Command | None, turn_rad_s: float = 0.0, backward: bool = False
+    ) -> Command:
+        """The command within its envelope. With none asked, its top speed at this turn."""
+        top_m_s = -self.envelope.backward_m_s if backward else self.envelope.forward_m_s
+        forward, left, turn = self.envelope.hold(*(asked or (top_m_s, 0.0, turn_rad_s)))
+        return forward, left, turn

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from pgrobot.bridge.client import Client
 from pgrobot.bridge.protocol import Description
-from pgrobot.bridge.suitability import check_attended, check_suits
+from pgrobot.bridge.suitability import check_attended, check_drives, check_suits
 from pgrobot.errors import UserError
 from pgrobot.measure.keys import ENTER, KEY_PRESSED, stop_robot
 from pgrobot.measure.meter import is_confirmed
@@ -47,6 +47,8 @@ class PhysicalStation:
         hardware.check_keyboard(self._has_keyboard)
         check_attended(self.bridge, self.name, self._has_keyboard)
         self._family = setup.family.fitted_to(robot)
+        if self._family.takes_commands:
+            check_drives(self.bridge, self.name)
         meter = open_meter(hardware, robot, self.name, self._keys)
         self._walker = Walker(self._client, meter, self.bridge.endless_runway)
 
@@ -65,6 +67,7 @@ class PhysicalStation:
         assert self._walker is not None
         for request in work.requests:
             (gait,) = self._family.compile([request.parameters])
+            self._walker.meter.tail_first = request.course.backward
             # The optimizer's news of this robot may be old, and so may ours of the optimizer.
             while self._walker.waiting() or not is_confirmed(check_in):
                 is_confirmed(check_in)

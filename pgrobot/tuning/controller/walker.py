@@ -1,6 +1,7 @@
 """Walks gaits on one robot through its bridge. Whatever goes wrong, the robot is stopped."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,8 +19,7 @@ from pgrobot.bridge.watches import too_fast
 from pgrobot.errors import UserError
 from pgrobot.files import quoted
 from pgrobot.gait.angles import heading_of
-from pgrobot.gait.compiled import KEYS_AFTER_PROTOCOL_1, Gait
-from pgrobot.gait.limits import halt_s
+from pgrobot.gait.compiled import KEYS_AFTER_PROTOCOL_1, Command, Gait
 from pgrobot.measure.meter import Abort, Guide, Meter, is_confirmed
 from pgrobot.measure.shuttle import Shuttle
 from pgrobot.measure.stream import StreamPoses
@@ -96,6 +96,10 @@ class Walker:
         `check_in` is called often, and raises `Abort` when the walk is no longer wanted.
         """
         manoeuvres, self._walked_s, trace = count(1), 0.0, None
+        gait = self.meter.limits.narrowed(gait)
+        if command := gait.held_command(course.command, course.turn_rad_s, course.backward):
+            gait = gait.model_copy(update={"ramp_s": self.meter.hardware.ramp_s})
+            course = course.model_copy(update={"command": command, "turn_rad_s": 0.0})
 
         def manoeuvre(known_good: Gait, duration_s: float, guide: Guide) -> None:
             name = f"{trial_id}.{next(manoeuvres)}"
@@ -106,7 +110,7 @@ class Walker:
             duration_s = self.meter.begin(gait, course, manoeuvre)
             course = self.meter.course
             report = self._play(
-                trial_id, gait, course.run_up_s, duration_s, self.meter.guide, check_in
+                trial_id, gait, course.run_up_s, duration_s, self.meter.guide, check_in, command
             )
             self._idle_since_s = time.monotonic()
             trace = self._trace(trial_id, gait)
@@ -201,8 +205,9 @@ class Walker:
         duration_s: float,
         guide: Guide,
         check_in: Callable[[], None],
+        command: Command | None = None,
     ) -> Report:
-        client, report = self._client, None
+        client, report, self._finished_s = self._client, None, math.inf
         check_in()
         if client.lease is None and (error := client.acquire().error):
             raise Abort(error.message)
@@ -217,6 +222,7 @@ class Walker:
                 run_up_s=run_up_s,
                 duration_s=duration_s,
                 **({"attended": True} if self.meter.attended else {}),
+                **({"command": command} if command else {}),
             )
             while reply.error is None and reply.trial and reply.trial.trial_id == trial_id:
                 report, self._begun_id = reply.trial, trial_id
@@ -226,6 +232,8 @@ class Walker:
                 if heat := self._health.overheating(reply):
                     raise Abort(heat)
                 steering = guide(report.elapsed_s)
+                if steering.finish:
+                    self._finished_s = min(self._finished_s, report.elapsed_s)
                 time.sleep(GUIDE_EVERY_S)
                 reply = client.as_owner("keepalive", **steering._asdict())
             if reply.trial and reply.trial.trial_id == trial_id:  # a stop also voids the lease
@@ -261,8 +269,7 @@ class Walker:
             return None
         figures, costs = self.meter.figures(report), {}
         if trace is not None:
-            halting_s = report.elapsed_s - halt_s(self.meter.limits.commanded_speed_m_s(gait))
-            steady = trace.between(course.run_up_s, min(duration_s, halting_s))
+            steady = trace.between(course.run_up_s, min(duration_s, self._finished_s))
             # What was asked of a motor is unknown without its latency; what it gave must do.
             peaks_nm = self.meter.robot.spec.per_joint("peak_torque_nm")
             figures |= effort(steady, steady.torques_nm, peaks_nm)
