@@ -23,7 +23,9 @@ def register(commands: Commands) -> None:
         parser.add_argument("--learner", metavar="NAME", help="such as gaussian or critic")
         parser.add_argument("--from", dest="start_from", metavar="GAIT|RUN", help="start there")
         parser.add_argument(
-            "--within-limits", action="store_true", help="keep to the robot's hardware limits"
+            "--within-limits",
+            action=argparse.BooleanOptionalAction,
+            help="keep to the robot's hardware limits, as a gait at one speed does by default",
         )
     for parser in (tune, resume):
         parser.add_argument("--controllers", type=int, metavar="N", help="how many to start")

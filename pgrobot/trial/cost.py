@@ -75,6 +75,10 @@ class Cost(ABC):
     def of_steps(self, readings: Readings) -> Floats | float:
         """The cost at each reading, in m/s; 0 if the trace lacks what it reads."""
 
+    def kept_share(self, figures: Measurement) -> float:
+        """The share of a trial's score that it leaves, once every `of_trial` has come off."""
+        return 1.0
+
     def accepts(self, figures: Measurement) -> bool:
         """Whether a gait with these figures can still be a run's result."""
         return True

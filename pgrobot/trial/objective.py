@@ -1,6 +1,6 @@
 """Turns a measurement into a score, in metres per second."""
 
-from typing import Literal, TypeVar
+from typing import Literal, Self, TypeVar
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
@@ -9,10 +9,11 @@ from pgrobot.arrays import Floats
 from pgrobot.errors import UserError, suggest
 from pgrobot.files import Settings
 from pgrobot.robot.geometry import Robot
-from pgrobot.robot.heat import LASTING_MINUTES
+from pgrobot.robot.heat import LASTING_MINUTES, MotorHeat
 from pgrobot.trial.cost import Cost, Readings, TraceCost
 from pgrobot.trial.costs import WITH_OWN_KEYS, trace_costs
 from pgrobot.trial.records import Measurement, Result
+from pgrobot.trial.requirements import REQUIREMENTS
 
 SILL_SHARE = 0.07  # of the leg: 3 cm for a Go2
 
@@ -48,7 +49,7 @@ class Objective(Settings):
     @property
     def terms(self) -> list[Cost]:
         """The costs that are turned on, in the order in which they are summed."""
-        costs = [kind(self) for kind in WITH_OWN_KEYS]
+        costs = [kind(self) for kind in (*WITH_OWN_KEYS, *REQUIREMENTS)]
         costs += [trace_costs().get(name, TraceCost)(self, name) for name in self.costs]
         return [cost for cost in costs if cost.is_on]
 
@@ -61,6 +62,12 @@ class Objective(Settings):
         """How high each of this robot's feet must lift."""
         sill_m = round(SILL_SHARE * robot.leg_length_m, 4)
         return sill_m if self.clearance_m is None else self.clearance_m
+
+    def fitted_to(self, robot: Robot) -> Self:
+        """With this robot's sill and thermal time. Until then, only what was named is asked for."""
+        time_s = self.thermal_time_s or MotorHeat(robot.spec).shortest_time_s
+        clearance_m = self.wanted_clearance_m(robot)
+        return self.model_copy(update={"clearance_m": clearance_m, "thermal_time_s": time_s})
 
     def check_costs_exist(self) -> None:
         """Raise UserError if `costs` names one that nothing here can measure."""
@@ -77,12 +84,14 @@ class Objective(Settings):
 
     def score_of(self, figures: Measurement) -> float:
         """The score of a walk with these figures, in m/s."""
-        total_m_s = 0.0
+        total_m_s, kept = 0.0, 1.0
         for cost in self.terms:  # not `sum`, whose rounding differs between Python versions
             total_m_s += cost.of_trial(figures)
+            kept *= cost.kept_share(figures)
         if figures.task_score_m_s is not None:
             return figures.task_score_m_s - total_m_s
-        return self.progress(figures.speed_m_s) - total_m_s
+        score_m_s = self.progress(figures.speed_m_s) - total_m_s
+        return score_m_s * (kept if score_m_s > 0 else 2 - kept)  # a loss must not shrink
 
     def step_scores(self, readings: Readings) -> Floats:
         """The score at each reading of a feedback policy, in m/s. A target speed ramps up."""

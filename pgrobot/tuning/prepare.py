@@ -42,7 +42,11 @@ class RunOptions:
 
 def prepare(options: RunOptions) -> tuple[Plan, dict[str, bytes]]:
     """A new run's plan, and its robot's files by name. Raises UserError for a bad request."""
-    if external := load_external(options.config):
+    external = load_external(options.config)
+    if (external or options.bridges) and options.overrides.get("within_limits") is False:
+        # A robot always keeps to its limits, and a user's own controller has none.
+        options = replace(options, overrides=options.overrides | {"within_limits": None})
+    if external:
         return _prepare_external(*external, options), {}
     config, path = load_config(options.config)
     config = _overridden(config.on_hardware() if options.bridges else config, options.overrides)

@@ -74,7 +74,7 @@ def tune(
     trials: int | None = None,
     learner: str | None = None,
     start_from: str | Path | None = None,
-    within_limits: bool = False,
+    within_limits: bool | None = None,
     bridges: Sequence[str] = (),
     controllers: int | None = None,
     threads: int | None = None,
@@ -92,7 +92,8 @@ def tune(
         trials: The most trials to walk, in place of the config's.
         learner: The name of a learner, in place of the config's.
         start_from: A run folder or a gait file whose gait is the start.
-        within_limits: Keep every gait to the robot's hardware limits, as a run on robots does.
+        within_limits: Whether every gait keeps to the robot's hardware limits, in place of the
+            config's choice. A run on robots always does.
         bridges: The addresses of armed robots to walk the trials on, instead of simulating.
         controllers: How many simulating processes to start, 1 to 64. The default suits the cores.
         threads: Of each such process, 1 to 1024. By default they share the cores.
@@ -110,7 +111,7 @@ def tune(
     """
     processes = _Processes(controllers, threads, cluster, bind, bridges, keys, quiet)
     overrides: dict[str, object] = {"seed": seed, "trials": trials, "learner": learner}
-    overrides |= {"controllers": controllers, "within_limits": within_limits or None}
+    overrides |= {"controllers": controllers, "within_limits": within_limits}
     options = RunOptions(config, start_from, overrides, bridges, keys)
     plan, robot_files = prepare(options)
     _check_cluster(cluster, plan)

@@ -10,6 +10,7 @@ from pgrobot.files import Record, Settings, find, read_json, read_table, validat
 from pgrobot.gait.compiled import BEST_FILE, Confirmation
 from pgrobot.gait.parameters import Parameter
 from pgrobot.learn import learner_class
+from pgrobot.robot.heat import DEFAULT_THERMAL_TIME_S
 from pgrobot.trial.hardware import Hardware
 from pgrobot.trial.objective import Objective
 from pgrobot.trial.records import FIGURES, Condition, Course
@@ -103,6 +104,13 @@ def load_external(config: str | Path) -> tuple[ExternalConfig, Path] | None:
     return (validate(ExternalConfig, table, path), path.resolve()) if "external" in table else None
 
 
+def _with_thermal_time(objective: Objective) -> Objective:
+    """No spec gives one, so heat is asked for only if the config names it."""
+    if objective.thermal_time_s or "lasting_minutes" not in objective.model_fields_set:
+        return objective
+    return objective.model_copy(update={"thermal_time_s": DEFAULT_THERMAL_TIME_S})
+
+
 def external_plan(config: ExternalConfig, path: Path, start_from: Path | None) -> Plan:
     """The plan for the config at `path`. `start_from` is an earlier run or its `best.json`."""
     starts = {}
@@ -131,7 +139,7 @@ def external_plan(config: ExternalConfig, path: Path, start_from: Path | None) -
         controllers=1,
         learner=config.learner,
         learner_options=learner.options.model_dump(),
-        objective=config.objective,
+        objective=_with_thermal_time(config.objective),
         parameters=parameters,
         traversals=config.traversals,
         budget=share_out(confirm, update_trials, config.trials, 0, venue.reference_share),

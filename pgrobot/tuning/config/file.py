@@ -86,7 +86,7 @@ class Config(Settings):
     trials: int | None = Field(None, ge=2, le=MAX_TRIALS)
     controllers: int | None = Field(None, ge=1, le=64)
     learner: str = "gaussian"
-    within_limits: bool = False  # keep every gait to the robot's hardware limits
+    within_limits: bool = True  # keep every gait to the robot's hardware limits
     ramp_s: float | None = Field(None, ge=0.1, le=60)
     objective: Objective = Objective()
     parameters: dict[str, ParameterChange] = {}
@@ -96,6 +96,14 @@ class Config(Settings):
     worlds: WorldRanges = WorldRanges()  # only the keys given replace the robot's
     ground: Ground = Ground()  # likewise
     hardware: Hardware = Hardware()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _limits_by_family(cls, values: Any) -> Any:
+        """A bridge narrows a drivable gait to its limits, so tuning need not."""
+        if isinstance(values, dict) and isinstance(family := values.get("family"), str):
+            return {"within_limits": not family_class(family).takes_commands} | values
+        return values
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:

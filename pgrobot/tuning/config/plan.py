@@ -210,7 +210,8 @@ def make_plan(
                 f"search.stages: the robot's feedback_s, {robot.spec.control.feedback_s}, must be "
                 f"a whole multiple of step_s, {stage.step_s}."
             )
-    turn_rad_s = config.objective.turn_rad_s
+    objective = config.objective.fitted_to(robot)
+    turn_rad_s = objective.turn_rad_s
     if demands:
         course = tour(robot, demands)
         if "measure_s" in config.confirm.model_fields_set:  # at top speed
@@ -233,7 +234,7 @@ def make_plan(
         learner=config.learner,
         learner_options=learner.options.model_dump(),
         ramp_s=ramp_s,
-        objective=_within(config.objective, robot) if config.within_limits else config.objective,
+        objective=_within(objective, robot) if config.within_limits else objective,
         parameters=parameters,
         traversals=config.search.traversals,
         stages=stages,
