@@ -1,17 +1,18 @@
-"""Minutes to overheat, as a short trial predicts them and as a long simulation finds them.
+"""Minutes to overheat, as short trials predict them and as a long simulation finds them.
 
     python benchmarks/overheating.py
 
 The long walk is a plain MuJoCo loop in which each `dcmotor` integrates its own winding's
 temperature from its current. It runs with a constant resistance, as pgrobot assumes, and again with
 copper's, which rises as it warms. Both use the spec's ratings, so this checks the arithmetic and
-the short trial, not the ratings. It exits 1 if a prediction is more than 20 % off.
+the short trials, not the ratings. It exits 1 if a prediction is more than 20 % off.
 """
 
 import math
 import sys
 
 import mujoco
+import numpy as np
 
 from pgrobot import GaitPlayer
 from pgrobot.gait.compiled import Gait
@@ -23,11 +24,11 @@ from pgrobot.trial.records import World
 from pgrobot.tuning.config.plan import long_course
 
 AMBIENT_C, ALLOWED_RISE_K, COPPER_PER_K = 25.0, 55.0, 0.00393
-TOLERANCE = 0.2
+TOLERANCE, TRIALS = 0.2, 8
 # Hard trots under a load: the robot, its payload in kg, and changes to the starting trot.
 CASES = [
-    ("servodog", 0.9, {"stride_m": 0.08}),
-    ("go2", 8.0, {"period_s": 0.24, "stride_m": 0.25}),
+    ("servodog", 0.5, {"stride_m": 0.08}),
+    ("go2", 8.0, {"period_s": 0.2, "stride_m": 0.3}),
 ]
 
 
@@ -43,9 +44,12 @@ def loaded_world(payload_kg: float) -> World:
 
 
 def predicted_minutes(robot_model: RobotModel, gait: Gait, world: World) -> float:
-    """What a run would say, from one trial of 5 s."""
-    (trial,) = walk(robot_model, [gait], [world], long_course(robot_model.robot, gait.ramp_s, 5))
-    heat = trial.result.measurement.steady_heat
+    """What a run would say, from the mean of short trials over the spec's latencies."""
+    latencies_s = np.linspace(*robot_model.spec.worlds.latency_s, TRIALS).tolist()
+    worlds = [world.model_copy(update={"latency_s": each}) for each in latencies_s]
+    course = long_course(robot_model.robot, gait.ramp_s, 5)
+    trials = walk(robot_model, [gait] * TRIALS, worlds, course)
+    heat = np.mean([trial.result.measurement.steady_heat for trial in trials])
     return minutes_to_overheat(heat, robot_model.heat.shortest_time_s)
 
 
@@ -80,10 +84,20 @@ def simulated_minutes(
     model, player = thermal_model(robot_model, gait, world, per_k), GaitPlayer(gait)
     data, steps = mujoco.MjData(model), round(gait.tick_s / model.opt.timestep)
     data.qpos = robot_model.standing_qpos
+    angles, speeds = robot_model.qpos_columns, robot_model.dof_columns
+    lag_s = gait.damping_nm_s_rad / gait.stiffness_nm_rad
+    most_rad = robot_model.peak_torques_nm / gait.stiffness_nm_rad
     assert model.na == model.nu  # each motor's one state is its winding's rise over ambient
     while data.time < 60 * most_minutes:
-        data.ctrl = player.step(orientation_wxyz=data.qpos[3:7], gyro=data.qvel[3:6])
-        mujoco.mj_step(model, data, steps)
+        targets_rad = player.step(orientation_wxyz=data.qpos[3:7], gyro=data.qvel[3:6])
+        for _ in range(steps):
+            # MuJoCo caps a motor's torque, but warms it by the uncapped current. A driver caps
+            # the current itself, so never ask for more than the peak.
+            idle_rad = data.qpos[angles] + lag_s * data.qvel[speeds]
+            data.ctrl = idle_rad + np.minimum(
+                np.maximum(targets_rad - idle_rad, -most_rad), most_rad
+            )
+            mujoco.mj_step(model, data)
         assert data.qpos[4] ** 2 + data.qpos[5] ** 2 < 0.25, "it fell"
         if data.act.max() >= ALLOWED_RISE_K:
             return data.time / 60

@@ -17,7 +17,7 @@ PATIENCE_S = 300
 COMMAND = [sys.executable, "-m", "pgrobot"]
 
 # A servodog run of a few seconds that still goes through every stage.
-QUICK_CONFIG = """
+QUICK_DEFAULT_CONFIG = """
 robot = "servodog"
 trials = 150
 ramp_s = 0.6
@@ -31,6 +31,14 @@ finalist_trials = 2
 trials = 4
 measure_s = 1.5
 """
+
+
+def for_speed_alone(config):
+    """The config with limits, heat and clearance set aside. It ends in its `[objective]` table."""
+    return f"within_limits = false\n{config}[objective]\nlasting_minutes = 0\nclearance_m = 0\n"
+
+
+QUICK_CONFIG = for_speed_alone(QUICK_DEFAULT_CONFIG)
 
 
 def pgrobot(*arguments, status=0, **options):

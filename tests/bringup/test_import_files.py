@@ -10,7 +10,7 @@ import mujoco
 import numpy as np
 import pytest
 from generated_robots import import_of, quadruped, save, save_ball, text_of, urdf, with_mesh_feet
-from helpers import ROOT, answer, model_of, pgrobot, snapshot
+from helpers import ROOT, answer, for_speed_alone, model_of, pgrobot, snapshot
 from PIL import Image
 
 from pgrobot.bringup.importer.job import import_robot
@@ -196,6 +196,7 @@ def test_the_folder_stands_alone_and_tunes(tmp_path):
     assert len((moved / "robot.toml").read_text().splitlines()) < 50
     assert load_robot(moved / "robot.toml").geometry.mass_kg == imported["mass_kg"]
     assert prepare(RunOptions(moved / "tune.toml"))[0].family_name == "drive"
+    (moved / "trot.toml").write_text(for_speed_alone((moved / "trot.toml").read_text()))
     tuned = answer("tune", moved / "trot.toml", "--trials", 160, "--out", "run")
     assert tuned["best_speed_m_s"] > 1.2 * tuned["start_speed_m_s"] > 0
 

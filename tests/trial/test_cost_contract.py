@@ -58,8 +58,7 @@ def walked():
 
 def result_of(walked):
     model, gait, trace = walked
-    peaks_nm = model.spec.per_joint("peak_torque_nm")
-    figures = measure(trace.between(2, 6), gait, COURSE, peaks_nm, as_sensed=False)
+    figures = measure(model, trace.between(2, 6), gait, COURSE, as_sensed=False)
     return Result(id=0, outcome="completed", walked_s=6, measurement=figures)
 
 

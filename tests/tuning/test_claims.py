@@ -122,7 +122,7 @@ def test_a_turning_run_keeps_its_rate_and_speaks_of_it(tmp_path):
     def walk(request, is_start):
         return {"speed_m_s": 0.2, "turn_rad_s": 0.3 if is_start else 0.48, "sideways_m_s": 0.04}
 
-    text = said(simulated(tmp_path, walk, "[objective]\nturn_rad_s = 0.5\n"), tmp_path)
+    text = said(simulated(tmp_path, walk, "turn_rad_s = 0.5\n"), tmp_path)
     assert Gait.load(tmp_path / "run").turn_rad_s == 0.5
     assert "turn 0.480 of 0.5 rad/s, slides sideways at 0.040 m/s" in text
 
@@ -153,7 +153,7 @@ def test_a_load_that_no_servo_reports_is_worked_out_from_the_model(tmp_path, cap
         request = Request(id=0, parameters=plan.start, course=plan.confirm_course)
         filled = UnmeasuredFigures(run).filled_in(request, timed)
     assert filled.measurement == timed.measurement
-    assert filled.modelled.keys() == {"peak_load", "sideways_m_s"}
+    assert filled.modelled.keys() == {"peak_load", "sideways_m_s", "steady_heat", "clearance_m"}
     strict = plan.objective.model_copy(update={"max_load": 0.3})
     assert plan.objective.accepts(filled) and not strict.accepts(filled)
     assert "objective.max_load goes by the robot's model" in caplog.text

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import QUICK_CONFIG, ROOT, answer, model_of
+from helpers import QUICK_DEFAULT_CONFIG, ROOT, answer, model_of
 
 from pgrobot.cli.summary import summary_lines
 from pgrobot.gait.compiled import KEYS_AFTER_PROTOCOL_1, Gait
@@ -25,7 +25,11 @@ from pgrobot.tuning.runlog.writer import RunWriter, create_run
 from pgrobot.tuning.tune import Tuned
 
 DOG = Objective().fitted_to(model_of("servodog").robot)
-OWN_CONFIG = '[external]\ncommand = ["echo"]\n[parameters]\na = { start = 1, low = 0, high = 2 }\n[objective]\n'
+OWN_CONFIG = """
+external.command = ["echo"]
+parameters.a = { start = 1, low = 0, high = 2 }
+[objective]
+"""
 
 
 def plan_of(config, **overrides):
@@ -106,7 +110,7 @@ def test_an_own_controller_is_asked_only_for_what_its_config_names(tmp_path, lin
 
 def test_a_result_that_cannot_last_says_for_how_long_and_what_is_modelled(tmp_path):
     figures = {"speed_m_s": 0.2, "steady_heat": 2, "hottest_joint": 8}
-    data, text = formula_run(tmp_path, QUICK_CONFIG, **figures)
+    data, text = formula_run(tmp_path, QUICK_DEFAULT_CONFIG, **figures)
     assert data["minutes_to_overheat"] == pytest.approx(5 * math.log(2), abs=0.01)
     assert "rear_left_knee overheats after 3.5 minutes" in text and "CANNOT last 10\n" in text
     assert data["modelled"] == ["clearance_m", "cost_of_transport", "electrical_power_w"]
@@ -140,7 +144,7 @@ def test_progress_shows_no_speed_of_mixed_tasks(task_score_m_s):
 
 @pytest.mark.slow
 def test_a_default_trot_lasts_clears_the_sill_and_suits_a_bridge(tmp_path):
-    (tmp_path / "mine.toml").write_text(QUICK_CONFIG.replace("150", "600"))
+    (tmp_path / "mine.toml").write_text(QUICK_DEFAULT_CONFIG.replace("150", "600"))
     tuned = answer("tune", "mine.toml", "--out", "run")
     assert (tuned["minutes_to_overheat"] or math.inf) >= 10
     assert tuned["clearance_m"] >= DOG.clearance_m and not tuned["modelled"]

@@ -5,14 +5,16 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, answer, pgrobot, refusal, wait_for
+from helpers import ROOT, answer, for_speed_alone, pgrobot, refusal, wait_for
 
 OWN = {"own_family.py": 'family = "sine-trot"', "own_learner.py": 'learner = "cross-entropy"'}
 
 
 def config_for(example):
     shutil.copy(ROOT / "examples" / example, "mine.py")
-    Path("mine.toml").write_text(f'robot = "servodog"\nplugin = "mine.py"\n{OWN[example]}\n')
+    Path("mine.toml").write_text(
+        for_speed_alone(f'robot = "servodog"\nplugin = "mine.py"\n{OWN[example]}\n')
+    )
     return "mine.toml"
 
 

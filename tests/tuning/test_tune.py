@@ -109,14 +109,14 @@ def test_bounds_and_frozen_parameters_hold_and_are_reported(tmp_path):
     [('direction = "backward"', -1, -0.22), ("target_speed_m_s = 0.1", 0.08, 0.12)],
 )
 def test_other_objectives_are_met(tmp_path, objective, low, high):
-    summary = answer("tune", config_with(tmp_path, f"[objective]\n{objective}\n"), "--trials", 300)
+    summary = answer("tune", config_with(tmp_path, f"{objective}\n"), "--trials", 300)
     assert low < summary["best_speed_m_s"] < high
 
 
 def test_a_servo_is_never_asked_for_more_than_its_limit(tmp_path):
     pgrobot(
         "tune",
-        config_with(tmp_path, "[objective]\nmax_load = 0.75\n"),
+        config_with(tmp_path, "max_load = 0.75\n"),
         "--out",
         "run",
         "--trials",
@@ -138,7 +138,7 @@ def rewind_to_confirmation(folder, change_result):
             "UPDATE facts SET json = json_set(json, '$.trials', "
             "(SELECT count(*) FROM trials WHERE purpose != 'turn')) WHERE key = 'totals'"
         )
-        for table in ("results", "trials"):
+        for table in ("results", "parameters", "trials"):
             db.execute(f"DELETE FROM {table} WHERE id IN ({turns})")
         db.execute(
             "UPDATE facts SET json = json_set(json, '$.purpose', 'confirm', '$.round', "

@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import answer, gait_of, model_of, pgrobot, refusal, wait_for
+from helpers import answer, for_speed_alone, gait_of, model_of, pgrobot, refusal, wait_for
 
 from pgrobot.gait.compiled import Gait
 from pgrobot.gait.feedback import EXPLORATION_SEED, learned_of
@@ -46,7 +46,7 @@ measure_s = 1.0
 def learned(tmp_path_factory):
     """The command's arguments, its run and its answer."""
     folder = tmp_path_factory.mktemp("feedback")
-    (folder / "pushes.toml").write_text(CONFIG)
+    (folder / "pushes.toml").write_text(for_speed_alone(CONFIG))
     gait_of("servodog").save(folder / "gait.json")
     command = ["tune", folder / "pushes.toml", "--from", folder / "gait.json"]
     return command, folder / "run", answer(*command, "--out", folder / "run")
