@@ -12,7 +12,7 @@ from pgrobot.tuning.config.file import Config, Confirm, Stage
 from pgrobot.tuning.config.learners import learns_feedback
 
 LEARNER = "blockwise"
-CONFIRM = Confirm(start_trials=4, finalists=5, finalist_trials=8, trials=24)
+CONFIRM = Confirm(start_trials=8, finalists=5, finalist_trials=8, trials=24)
 # The search takes about a minute and a half on two cores. Its work is counted in physics steps of
 # one robot, beside which the gait's feedback costs about so many for each reading.
 SEARCH_STEPS, STEPS_A_READING = 13_000_000, 1.0
