@@ -32,6 +32,20 @@ trials = 4
 measure_s = 1.5
 """
 
+# The same for a drivable gait. It takes 20 updates to meet each task.
+QUICK_DRIVE_CONFIG = """
+robot = "servodog"
+family = "drive"
+[learners.blockwise]
+pairs = 2
+[search]
+updates = {updates}
+[confirm]
+start_trials = 2
+finalists = 1
+trials = 3
+"""
+
 
 def for_speed_alone(config):
     """The config with limits, heat and clearance set aside. It ends in its `[objective]` table."""
