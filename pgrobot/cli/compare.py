@@ -51,7 +51,7 @@ def register(commands: Commands) -> None:
 def _run(options: argparse.Namespace) -> Answer:
     from pgrobot.analysis.compare import judge
     from pgrobot.analysis.trial import robot_of, target_speed_of
-    from pgrobot.analysis.walked import Walked
+    from pgrobot.analysis.walked import Walked, mean_of
     from pgrobot.gait.compiled import Gait
     from pgrobot.gait.limits import GaitLimits
 
@@ -72,6 +72,14 @@ def _run(options: argparse.Namespace) -> Answer:
         speed = "no speed" if speed_m_s is None else f"{speed_m_s:.3f} m/s"
         lines.append(f"{name.upper()}  {speed}, {walked.falls} fell  {getattr(options, name)}")
         lines += [f"   {remark}" for remark in walked.remarks(gait.turn_rad_s)]
+        if gait.takes_commands:
+            lines.append(
+                "   It takes commands, and was given the top forward speed that is allowed."
+            )
+        measured = [m for pair in pairs if (m := pair[side].measurement)]
+        if (cost := mean_of(each.cost_of_transport for each in measured)) is not None:
+            lines.append(f"   Its cost of transport at that speed is {cost:.2f}.")
+        data[f"{name}_cost_of_transport"] = cost
         data[f"{name}_sideways_m_s"] = walked.sideways_m_s
         data[f"{name}_turn_rad_s"] = walked.turn_rad_s
     conclusion, detail = _conclusion(verdict)

@@ -5,14 +5,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from pgrobot.cli.common import Answer, Commands, add_command
+from pgrobot.cli.common import Answer, Commands, add_command, number
 from pgrobot.cli.replay import TRIAL_HELP
 from pgrobot.cli.trials import add_objective_option
 from pgrobot.errors import UserError
 
 if TYPE_CHECKING:
+    from pgrobot.analysis.export.tables import Tables
     from pgrobot.gait.compiled import Gait
-    from pgrobot.simulation.model import RobotModel
+
+ONE_SPEED = "walks at one speed, without the commands and reflexes of the drivable gait"
 
 
 class Format(NamedTuple):
@@ -35,6 +37,10 @@ def register(commands: Commands) -> None:
     )  # fmt: skip
     parser.add_argument("--robot", metavar="ROBOT", help="the spec whose limits hold (the run's)")
     parser.add_argument(
+        "--speed-m-s", type=number(-50, 50), metavar="V",
+        help="the one speed at which to export a drivable gait; negative is backward",
+    )  # fmt: skip
+    parser.add_argument(
         "--frame-s", type=float, metavar="S", help="a Bittle's time a frame (0.012)"
     )
     add_objective_option(parser)
@@ -44,8 +50,9 @@ def _run(options: argparse.Namespace) -> Answer:
     from pgrobot.analysis.replay.destination import destination
 
     chosen, options.run = FORMATS[options.format], options.run.expanduser()
-    for key in ("trial", "within_limits", "robot", "frame_s", "objective"):
-        if getattr(options, key) and key not in chosen.options:
+    for key in ("trial", "within_limits", "robot", "speed_m_s", "frame_s", "objective"):
+        value = getattr(options, key)
+        if (value or isinstance(value, float)) and key not in chosen.options:
             others = " or ".join(name for name, each in FORMATS.items() if key in each.options)
             raise UserError(
                 f"--{key.replace('_', '-')} is for --format {others}, not {options.format}."
@@ -84,25 +91,31 @@ def _mcap(options: argparse.Namespace, path: Path) -> Answer:
     return Answer({"trials": count}, f"the traces of {count} trials")
 
 
-def _for_firmware(options: argparse.Namespace) -> tuple["Gait", "RobotModel"]:
-    from pgrobot.analysis.export.firmware import firmware_gait
+def _tables(options: argparse.Namespace) -> "Tables":
+    from pgrobot.analysis.export.tables import firmware_tables
 
-    gait, model = firmware_gait(options.run, options.trial, options.robot, options.within_limits)
-    if gait.feedback is not None:
+    source = (options.run, options.trial, options.robot)
+    return firmware_tables(*source, options.within_limits, options.speed_m_s)
+
+
+def _for_firmware(options: argparse.Namespace) -> "Tables":
+    tables = _tables(options)
+    if tables.gait.feedback is not None:
         raise UserError(
             "This gait stays up by feedback from an IMU, which firmware does not play. Play it "
             "with a bridge or GaitPlayer, or export a gait that has none."
         )
-    return gait, model
+    return tables
 
 
 def _c_header(options: argparse.Namespace, path: Path) -> Answer:
     from pgrobot.analysis.export.header import c_header
     from pgrobot.files import write_whole
 
-    gait, model = _for_firmware(options)
-    write_whole(path, c_header(gait, model.robot))
-    return _about(gait)
+    tables = _for_firmware(options)
+    remark = "" if tables.sampled_m_s is None else f"It {ONE_SPEED}."
+    write_whole(path, c_header(tables.gait, tables.robot_model.robot, remark))
+    return _about_tables(tables, options.speed_m_s)
 
 
 def _petoi(options: argparse.Namespace, path: Path) -> Answer:
@@ -113,12 +126,12 @@ def _petoi(options: argparse.Namespace, path: Path) -> Answer:
     frame_s = FRAME_S if options.frame_s is None else options.frame_s
     if not FRAME_RANGE_S[0] <= frame_s <= FRAME_RANGE_S[1]:
         raise UserError("--frame-s is in seconds, from {} to {}.".format(*FRAME_RANGE_S))
-    gait, model = _for_firmware(options)
-    bittle = Bittle(model.robot)
+    tables = _for_firmware(options)
+    gait, bittle = tables.gait, Bittle(tables.robot_model.robot)
     bittle.check_reaches(gait)
     skill = bittle.skill(gait, frame_s)
     write_whole(path, skill_file(skill, as_source=path.suffix == ".h"))
-    data, text, _ = _about(gait)
+    data, text, _ = _about_tables(tables, options.speed_m_s)
     data |= {"skill": skill, "period_s": round(skill[0] * frame_s, 4)}
     return Answer(data, f"{skill[0]} frames, with no heading hold; {text}")
 
@@ -126,6 +139,10 @@ def _petoi(options: argparse.Namespace, path: Path) -> Answer:
 def _gait(options: argparse.Namespace, path: Path) -> Answer:
     from pgrobot.analysis.export.firmware import chosen_gait, firmware_gait
 
+    if options.speed_m_s is not None:
+        tables = _tables(options)
+        tables.gait.save(path)
+        return _about_tables(tables, options.speed_m_s)
     source = (options.run, options.trial, options.robot)
     gait, _ = firmware_gait(*source, True) if options.within_limits else chosen_gait(*source)
     gait.save(path)
@@ -136,11 +153,27 @@ def _about(gait: "Gait") -> Answer:
     from pgrobot.analysis.export.firmware import confirmation_of
 
     data = gait.model_dump(include={"peak_joint_speed_rad_s", "confirmed", "parameters"})
-    peak = f"its joints reach {gait.peak_joint_speed_rad_s:.3g} rad/s"
-    return Answer(data, f"{peak}, and it {confirmation_of(gait)}")
+    if envelope := gait.command_envelope:
+        data["envelope"] = envelope.model_dump()
+        about = f"it takes commands up to {envelope.forward_m_s:.3g} m/s forward"
+    else:
+        about = f"its joints reach {data['peak_joint_speed_rad_s']:.3g} rad/s"
+    return Answer(data, f"{about}, and it {confirmation_of(gait)}")
 
 
-_OF_A_GAIT = ("trial", "within_limits", "robot")
+def _about_tables(tables: "Tables", asked_m_s: float | None) -> Answer:
+    data, text, _ = _about(tables.gait)
+    if (sampled_m_s := tables.sampled_m_s) is None:
+        return Answer(data, text)
+    why = "--speed-m-s chooses another"
+    if asked_m_s is not None:
+        held = abs(sampled_m_s) < abs(asked_m_s) - 1e-5
+        why = "the limits and walking with no sensors allow no more" if held else "as asked"
+    text += f".\nThe export {ONE_SPEED}.\nIt was sampled at {sampled_m_s:.3g} m/s ({why})"
+    return Answer(data | {"sampled_m_s": sampled_m_s}, text)
+
+
+_OF_A_GAIT = ("trial", "within_limits", "robot", "speed_m_s")
 FORMATS = {
     "csv": Format(_csv, ("objective",)),
     "mcap": Format(_mcap, ("trial",)),

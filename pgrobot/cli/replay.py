@@ -110,7 +110,12 @@ def _play(options: argparse.Namespace) -> Answer:
     transport = Transport(span_of(scene.duration_s, options.start_s, options.end_s), options.speed)
     if assumed := clips[0].motion.assumed:
         log.info("The robot did not sense everything, so %s.", "; ".join(assumed.values()))
-    data = {"trial": trial.request.id, "ghost": clips[1].label if clips[1:] else None}
+    data: dict[str, object] = {
+        "trial": trial.request.id,
+        "ghost": clips[1].label if clips[1:] else None,
+    }
+    if clips[0].commands:
+        data["commands"] = [{"from_s": at_s, "command": words} for at_s, words in clips[0].commands]
     if options.video:
         from pgrobot.analysis.replay.video import write_video
 

@@ -1,6 +1,7 @@
 """The `trials` command, which lists a run's trials."""
 
 import argparse
+from itertools import groupby, islice
 from typing import Any
 
 from pgrobot.cli.common import Answer, Commands, add_command, count
@@ -11,7 +12,9 @@ def register(commands: Commands) -> None:
     parser = add_command(commands, "trials", _run, "list a run's trials")
     parser.add_argument("run", metavar="RUN", help="the run folder")
     parser.add_argument("--outcome", choices=("completed", "fell", "aborted"), help="only those")
-    parser.add_argument("--top", type=count(1, 10**9), metavar="N", help="the N best by score")
+    parser.add_argument(
+        "--top", type=count(1, 10**9), metavar="N", help="the N best by score, in each task"
+    )
     add_objective_option(parser)
 
 
@@ -46,19 +49,24 @@ def _run(options: argparse.Namespace) -> Answer:
                 "score": objective.score(trial.result),
                 "reason": trial.result.reason,
             }
+            | ({"task": trial.request.course.task} if run.plan.demands else {})
             for trial in run.trials()
             if options.outcome in (None, trial.result.outcome)
         ]
     if options.top:
-        scored = (row for row in rows if row["score"] is not None)
-        rows = sorted(scored, key=lambda row: -row["score"])[: options.top]
+        scored = [row for row in rows if row["score"] is not None]
+        scored.sort(key=lambda row: (row.get("task", ""), -row["score"]))
+        by_task = groupby(scored, key=lambda row: row.get("task"))
+        rows = [row for _, alike in by_task for row in islice(alike, options.top)]
     return Answer({"trials": rows}, "" if options.json else _listing(rows))
 
 
 def _listing(rows: list[dict[str, Any]]) -> str:
-    lines = ["     id  round  purpose    outcome    speed_m_s    score"]
+    task = "task    " if rows and "task" in rows[0] else ""
+    lines = [f"     id  round  purpose    {task}outcome    speed_m_s    score"]
     lines += [
-        f"{row['id']:7}{row['round']:7}  {row['purpose']:11}{row['outcome']:11}"
+        f"{row['id']:7}{row['round']:7}  {row['purpose']:11}"
+        f"{row.get('task', '').ljust(len(task))}{row['outcome']:11}"
         f"{_figure(row['speed_m_s'])}{_figure(row['score'])}  {_one_line(row['reason'])}".rstrip()
         for row in rows
     ]

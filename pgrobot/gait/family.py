@@ -57,6 +57,10 @@ class Family(ABC):
         """A parameter as a config set it, held to the limits. Raises UserError if impossible."""
         return parameter
 
+    def meaning(self, name: str) -> str:
+        """What a parameter does, in plain words for the report. It may be empty."""
+        return ""
+
     def start(self) -> dict[str, float]:
         """The values with which a run starts by default."""
         return {name: parameter.start for name, parameter in self.parameters().items()}

@@ -7,6 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from pgrobot.arrays import Floats
+from pgrobot.gait.compiled import Gait
 from pgrobot.gait.drive.controller import DriveController
 from pgrobot.gait.drive.file import DriveGait
 from pgrobot.robot.spec import Deviation
@@ -15,6 +16,7 @@ from pgrobot.simulation.recorder import body_figures
 from pgrobot.simulation.sensors import NoisySensors
 from pgrobot.simulation.trials import SimulatedTrial, TrialBatch, stretches_in
 from pgrobot.trial.drills import Drills
+from pgrobot.trial.driving import Sensors
 from pgrobot.trial.figures import followed, motor_figures
 from pgrobot.trial.records import Course, Measurement, World
 from pgrobot.trial.trace import Trace
@@ -38,13 +40,11 @@ def drive(
     if driving and driving.ground:
         robot_model = robot_model.on(driving.ground)
     commands = np.array([course.commands_in(w, g) for g, w in zip(gaits, worlds, strict=True)])
-    spans_s, kicked, towed = [(course.run_up_s, course.measure_s)], -1, 0
+    spans, kicked, towed = _spans(course, feedback_s), -1, 0
     if driving:
-        spans_s += [(driving.later_run_up_s, driving.later_measure_s)] * driving.later_commands
         kicked = stretches_in(driving.kick_after_s, feedback_s)
         if driving.tow_share:
             towed = stretches_in(TOW_TIME_SCALES * gaits[0].time_scale_s, feedback_s)
-    spans = [[stretches_in(part_s, feedback_s) for part_s in span_s] for span_s in spans_s]
     ends = list(accumulate(map(sum, spans)))
     begins = [0, *ends[:-1]]
 
@@ -92,6 +92,30 @@ def drive(
         return Measurement.from_flat(figures)
 
     return batch.results(measure)
+
+
+def commands_over_time(
+    gait: Gait, world: World, course: Course, sensors: Sensors
+) -> list[tuple[float, list[float]]]:
+    """When each command of a trial is given, and as much of it as the gait takes with `sensors`.
+
+    It is empty for a gait at one speed.
+    """
+    if not isinstance(gait, DriveGait):
+        return []
+    commands = np.array(course.commands_in(world, gait))
+    commands *= 1 if sensors == "all" else gait.blind_envelope_share
+    begins = accumulate(map(sum, _spans(course, gait.feedback_s)), initial=0)
+    times_s = [round(begin * gait.feedback_s, 6) for begin in begins]
+    return list(zip(times_s, commands.tolist(), strict=False))
+
+
+def _spans(course: Course, feedback_s: float) -> list[list[int]]:
+    """For each command, the stretches of its run-up and of its measurement."""
+    spans_s = [(course.run_up_s, course.measure_s)]
+    if driving := course.driving:
+        spans_s += [(driving.later_run_up_s, driving.later_measure_s)] * driving.later_commands
+    return [[stretches_in(part_s, feedback_s) for part_s in span_s] for span_s in spans_s]
 
 
 def _following(whole: Trace, windows: Sequence[Trace], commands: Floats) -> dict[str, float]:

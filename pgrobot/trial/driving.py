@@ -14,6 +14,24 @@ Task = Literal[
     "follow",
 ]  # fmt: skip
 
+TASK_MEANINGS: dict[str, str] = {
+    "cruise": "everyday speeds, on little energy",
+    "stop": "a short stop, and a still stand",
+    "sprint": "top forward speed",
+    "edge": "hard commands on the envelope's edge",
+    "swerve": "a sudden change of command at speed",
+    "kick": "a kick, which grows as the gait gets better",
+    "blocks": "a field of blocks",
+    "slope": "a slope",
+    "blind": "sensors withheld",
+    "tour": "top speed, sudden changes of command and a stop",
+}
+SENSOR_PHRASES: dict[str, str] = {
+    "all": "with all sensors",
+    "imu": "with an IMU alone",
+    "none": "with no sensors",
+}
+
 
 class Demands(Record):
     """What a run asks of a drivable gait. Zero sets a demand aside."""

@@ -79,6 +79,11 @@ class Course(Record):
             later_s = driving.later_commands * (driving.later_run_up_s + driving.later_measure_s)
         return self.run_up_s + self.measure_s + later_s
 
+    @property
+    def task(self) -> str:
+        """What it asks of a drivable gait. Scores compare only within one. Empty for none."""
+        return self.driving.task if self.driving else ""
+
     def command_for(self, gait: DriveGait) -> tuple[float, float, float]:
         """The steady command. With none given, it is the gait's top speed along the course."""
         return gait.held_command(self.command, self.turn_rad_s, self.backward)

@@ -8,7 +8,7 @@ from pgrobot.analysis.replay.pick import gait_of, pick
 from pgrobot.analysis.trial import robot_of, simulate_gait
 from pgrobot.errors import UserError
 from pgrobot.gait.compiled import BEST_FILE, Confirmation, Gait
-from pgrobot.gait.limits import GaitLimits
+from pgrobot.gait.limits import AnyGait, GaitLimits
 from pgrobot.simulation.model import RobotModel
 from pgrobot.tuning.choose import best_within
 from pgrobot.tuning.on_model import modelled_steer_rad_s
@@ -46,7 +46,10 @@ def firmware_gait(
 ) -> tuple[Gait, RobotModel]:
     """The chosen gait and its robot, if the gait keeps to the robot's hardware limits.
 
-    If it does not, `within_limits` takes the run's best gait that does. Raises `UserError` if the
+    If it does not, `within_limits` takes the run's best gait that does. A drivable gait is
+    narrowed to them.
+
+    Raises `UserError` if the
     gait is beyond the limits otherwise, or if it falls.
     """
     gait, robot_model = chosen_gait(source, trial, robot)
@@ -77,7 +80,12 @@ def firmware_gait(
         with Run(source) as run:
             if pick(run, trial).result.outcome == "fell":
                 raise UserError(f"The robot fell in trial {trial}. Choose another with --trial.")
-    return _tried(gait, robot_model, source), robot_model
+    if not gait.takes_commands:
+        return _tried(gait, robot_model, source), robot_model
+    narrowed = limits.narrowed(gait)
+    if narrowed.command_envelope != gait.command_envelope:  # its figures were of a higher speed
+        narrowed = narrowed.model_copy(update={"confirmed": None})
+    return narrowed, robot_model
 
 
 def confirmation_of(gait: Gait) -> str:
@@ -97,11 +105,19 @@ def _tried(gait: Gait, robot_model: RobotModel, folder: Path) -> Gait:
     """The gait, confirmed in simulation if it was not yet: one trial may have been lucky."""
     if gait.confirmed is not None:
         return gait
+    advice = "Choose another with --trial, or tune with --within-limits."
+    return confirmed_afresh(gait, robot_model, f"The gait taken from {folder}", advice)
+
+
+def confirmed_afresh(gait: AnyGait, robot_model: RobotModel, which: str, advice: str) -> AnyGait:
+    """The gait, with the confirmation of fresh simulated trials.
+
+    If it falls or breaks a limit in them, raises a `UserError` from `which` to `advice`.
+    """
     results = simulate_gait(gait, robot_model, FRESH_TRIALS, seed=0, turn_rad_s=gait.turn_rad_s)
     if falls := sum(result.outcome == "fell" for result in results):
         raise UserError(
-            f"The gait taken from {folder} fell in {falls} of {FRESH_TRIALS} fresh "
-            "simulated trials. Choose another with --trial, or tune with --within-limits."
+            f"{which} fell in {falls} of {FRESH_TRIALS} fresh simulated trials. {advice}"
         )
     speeds = [result.speed_m_s or 0.0 for result in results]
     confirmed = Confirmation(
@@ -114,7 +130,6 @@ def _tried(gait: Gait, robot_model: RobotModel, folder: Path) -> Gait:
     gait = gait.model_copy(update={"confirmed": confirmed})
     if broken := GaitLimits(robot_model.robot).broken_by(gait):
         raise UserError(
-            f"The gait taken from {folder} is beyond the limits in fresh simulated "
-            f"trials: {'; '.join(broken)}. Tune with --within-limits."
+            f"{which} is beyond the limits in fresh simulated trials: {'; '.join(broken)}. {advice}"
         )
     return gait

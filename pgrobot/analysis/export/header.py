@@ -8,7 +8,7 @@ import numpy as np
 
 from pgrobot.analysis.export.firmware import confirmation_of
 from pgrobot.arrays import Floats
-from pgrobot.gait.compiled import Gait, peak_joint_speeds
+from pgrobot.gait.compiled import CycleGait, peak_joint_speeds
 from pgrobot.gait.cycle_player import LIFT_SHARE_OF_RAMP
 from pgrobot.gait.limits import GaitLimits
 from pgrobot.robot.geometry import Robot
@@ -16,8 +16,11 @@ from pgrobot.robot.geometry import Robot
 TEMPLATE = Path(__file__).with_name("player.h.in")
 
 
-def c_header(gait: Gait, robot: Robot) -> str:
-    """The header's text. Its player keeps to the robot's limits, whatever the gait file says."""
+def c_header(gait: CycleGait, robot: Robot, remark: str = "") -> str:
+    """The header's text. Its player keeps to the robot's limits, whatever the gait file says.
+
+    `remark` is a further sentence for its opening comment.
+    """
     max_speeds = GaitLimits(robot).joint_speeds_rad_s
     if gait.max_joint_speed_rad_s is not None:
         max_speeds = np.minimum(max_speeds, gait.max_joint_speed_rad_s)
@@ -47,6 +50,7 @@ def c_header(gait: Gait, robot: Robot) -> str:
         {key: _float(value) for key, value in scalars.items()},
         **{key: _array(values) for key, values in arrays.items()},
         confirmation=confirmation_of(gait),
+        remark=remark and f"\n * {remark}",
         on_robot=int(gait.confirmed is not None and gait.confirmed.on == "robot"),
         robot=_string(gait.robot),
         names=",\n        ".join(map(_string, gait.joint_names)),

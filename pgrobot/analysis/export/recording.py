@@ -39,7 +39,7 @@ def _schemas(run: Run) -> dict[str, tuple[str, Json]]:
     joints = ("pgrobot.Joints", _numbers(run.robot_model.spec.joint_names))
     trial = _object(
         id=whole, purpose=text, outcome=text, reason=text, finished_unix_s={"type": "number"},
-        parameters=_numbers(run.plan.parameters),
+        task=text, parameters=_numbers(run.plan.parameters),
         measurement=_numbers([*FIGURES, *run.plan.objective.needs]),
     )  # fmt: skip
     transform = _object(
@@ -85,6 +85,7 @@ def _messages(
         "id": result.id, "purpose": trial.purpose, "outcome": result.outcome,
         "reason": result.reason, "finished_unix_s": trial.finished_unix_s,
         "parameters": trial.request.parameters, "measurement": measured,
+        "task": trial.request.course.task,
     }  # fmt: skip
     columns = {f"/joints/{key}": _named(joint_names, getattr(trace, key)) for key in JOINT_TOPICS}
     columns["/gyro_rad_s"] = _named("xyz", trace.gyro_rad_s)

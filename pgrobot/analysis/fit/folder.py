@@ -20,6 +20,7 @@ from pgrobot.robot.spec import SPEC_FILE
 from pgrobot.simulation.bundle import bundle, unbundle
 from pgrobot.simulation.model import RobotModel, write_geometry
 from pgrobot.trust import trusted
+from pgrobot.tuning.config.driving import ONE_SPEED_KEYS
 from pgrobot.tuning.config.plan import aimed_speed_m_s
 from pgrobot.tuning.runlog.reader import Run
 from pgrobot.tuning.runlog.records import ROBOT_FOLDER
@@ -89,7 +90,10 @@ def _config(run: Run, robot_model: RobotModel) -> str:
     """The run's own family, aim, bounds and meter, starting from the robot's best gait."""
     plan, summary = run.plan, run.summary()
     starts = summary.parameters if summary else plan.start
-    document = tomlkit.parse(trot_toml(robot_model.robot, {}))
+    drivable = plan.family(robot_model.robot).takes_commands
+    document = tomlkit.parse(
+        f'robot = "{SPEC_FILE}"\n' if drivable else trot_toml(robot_model.robot, {})
+    )
     if plan.family_name != DEFAULT_FAMILY:
         document["family"] = plan.family_name
     if plan.plugin is not None:  # tuning this config runs the file, so it must be trusted already
@@ -99,7 +103,9 @@ def _config(run: Run, robot_model: RobotModel) -> str:
         if not is_learned(name):  # a learned weight is no key of a config
             start = min(max(round(starts[name], 5), parameter.low), parameter.high)
             table[name] = bounded = tomlkit.inline_table()
-            bounded.update(start=start, low=parameter.low, high=parameter.high)
+            bounded["start"] = start
+            if not drivable:  # a robot tunes only a few of those, and simulation tunes them all
+                bounded.update(low=parameter.low, high=parameter.high)
     document["parameters"] = table
     objective = plan.objective
     if objective.max_speed_m_s in (
@@ -107,7 +113,10 @@ def _config(run: Run, robot_model: RobotModel) -> str:
         aimed_speed_m_s(robot_model.robot),
     ):
         objective = objective.model_copy(update={"max_speed_m_s": None})  # it follows the limit
+    unwanted = set(ONE_SPEED_KEYS["objective"] if drivable else ())
     for key, settings in [("objective", objective), ("hardware", plan.venue.hardware_settings)]:
-        if changed := settings.model_dump(mode="json", exclude_defaults=True):
+        if changed := settings.model_dump(mode="json", exclude_defaults=True, exclude=unwanted):
             document[key] = changed
+    if drivable:  # a bridge narrows it to the limits
+        return document.as_string()
     return f"within_limits = true  # so that a bridge takes the result\n\n{document.as_string()}"

@@ -82,7 +82,7 @@ def gap_of(run: Run) -> Gap | None:
 
 def _tracking(robot: Robot, recording: Recording, whole: Trace, speed_m_s: float) -> Tracking:
     trace, spec = whole.between(recording.run_up_s, np.inf), robot.spec
-    time_s, period_s = trace.time_s, recording.gait.period_s
+    time_s, period_s = trace.time_s, recording.period_s
     angles = interpolate_gaps(time_s, trace.angles_rad)
     if angles is None:
         return Tracking(*(np.full(n, np.nan) for n in [len(spec.joint_names)] * 3 + [4]))

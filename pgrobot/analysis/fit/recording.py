@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from pgrobot.analysis.replay.motion import interpolate_gaps
+from pgrobot.analysis.stride import stride_period_s
 from pgrobot.arrays import Floats
 from pgrobot.gait.angles import heading_of
 from pgrobot.gait.compiled import Gait
@@ -26,6 +27,7 @@ class Recording:
     trial: Trial
     gait: Gait
     trace: Trace
+    period_s: float  # of its steps, after the run-up
 
     @classmethod
     def of(cls, trial: Trial, gait: Gait, trace: Trace | None, limits: GaitLimits) -> Self:
@@ -34,15 +36,24 @@ class Recording:
         Without a usable trace, the commands are the gait's own, and only the speed is known.
         """
         course = trial.request.course
+        command = gait.held_command(course.command, course.turn_rad_s, course.backward)
+        speed_m_s = limits.commanded_speed_m_s(gait, command)
+
+        def recording(trace: Trace) -> Self:
+            period_s = stride_period_s(gait, trace.between(course.run_up_s, math.inf))
+            return cls(trial, gait, trace, period_s)
+
         if trace is not None and len(trace.time_s) and np.isfinite(trace.targets_rad).all():
-            trace = trace.between(0, trace.time_s[-1] - halt_s(limits.commanded_speed_m_s(gait)))
+            trace = trace.between(0, trace.time_s[-1] - halt_s(speed_m_s))
             steady = (trace.time_s >= course.run_up_s).sum()
             if steady >= LEAST_STEADY_SAMPLES and (np.diff(trace.time_s) > 0).all():
-                return cls(trial, gait, trace)
+                return recording(trace)
         player = GaitPlayer(gait)
         player.steer(course.turn_rad_s)
+        if command:
+            player.drive(*command)
         time_s = np.arange(0, course.run_up_s + min(course.measure_s, MOST_STEADY_S), gait.tick_s)
-        return cls(trial, gait, Trace(time_s, np.array([player.step() for _ in time_s])))
+        return recording(Trace(time_s, np.array([player.step() for _ in time_s])))
 
     @property
     def run_up_s(self) -> float:
@@ -56,11 +67,11 @@ class Recording:
 
     def shortened(self, steady_s: float) -> Self:
         """A copy cut to the run-up and enough whole cycles to fill `steady_s`, if it has them."""
-        period_s = self.gait.period_s
+        period_s = self.period_s
         recorded = int((self.trace.time_s[-1] - self.run_up_s) / period_s)
         cycles = max(1, min(math.ceil(steady_s / period_s), recorded))
         trace = self.trace.between(0, self.run_up_s + min(cycles * period_s, MOST_STEADY_S))
-        return type(self)(self.trial, self.gait, trace)
+        return type(self)(self.trial, self.gait, trace, period_s)
 
 
 def signals(trace: Trace, run_up_s: float) -> dict[str, Floats]:

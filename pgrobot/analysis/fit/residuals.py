@@ -168,7 +168,7 @@ def _fourier_basis(recording: Recording) -> Floats:
     What else a signal holds is mostly the vibration of footfalls, which no model repeats.
     """
     time_s = recording.trace.time_s[recording.trace.time_s >= FOOTING_S]
-    phases = np.outer(np.arange(HARMONICS + 1), time_s) * 2 * np.pi / recording.gait.period_s
+    phases = np.outer(np.arange(HARMONICS + 1), time_s) * 2 * np.pi / recording.period_s
     basis, steady = np.vstack([np.cos(phases), np.sin(phases[1:])]), time_s >= recording.run_up_s
     rows: Floats = np.linalg.qr(np.vstack([basis * steady, basis * ~steady]).T)[0].T
     return rows

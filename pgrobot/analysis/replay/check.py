@@ -10,6 +10,7 @@ import numpy as np
 from pgrobot.analysis.replay.pick import measured_in, simulator_of
 from pgrobot.errors import UserError
 from pgrobot.gait.compiled import BEST_FILE, Gait
+from pgrobot.gait.running import RunningFigures
 from pgrobot.simulation.trials import SimulatedTrial
 from pgrobot.trial.records import Result
 from pgrobot.trial.trace import Trace
@@ -112,6 +113,8 @@ def _best_file_faults(run: Run, summary: Summary) -> list[str]:
     expected = gait.model_dump(exclude={"confirmed", "turn_rad_s"})  # older files lack the turn
     keys = [key for key, value in expected.items() if stored[key] != value]
     confirmed = stored["confirmed"] or {}
-    if (confirmed.get("on"), confirmed.get("speed_m_s")) != (summary.on, summary.best_speed_m_s):
+    claims = {"on": summary.on, "speed_m_s": summary.best_speed_m_s}
+    claims |= summary.model_dump(include=RunningFigures.model_fields.keys() - {"modelled"})
+    if any(confirmed.get(key) != value for key, value in claims.items()):
         keys.append("confirmed")
     return [f"{BEST_FILE} differs from the log in {', '.join(keys)}"] if keys else []

@@ -13,7 +13,7 @@ from pgrobot.trial.trace import Trace
 from pgrobot.tuning.config.plan import Plan
 from pgrobot.tuning.runlog.reader import Run
 from pgrobot.tuning.runlog.records import Summary
-from pgrobot.tuning.runlog.table import Table, changed_objective, read_table
+from pgrobot.tuning.runlog.table import Table, changed_objective, parameter_column, read_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class RunData:
     @property
     def parameters(self) -> Floats:
         """An array (trial, parameter), in the order of `plan.parameters`."""
-        return np.stack([self.trials[name] for name in self.plan.parameters], axis=1)
+        return np.stack([self.trials[parameter_column(n)] for n in self.plan.parameters], axis=1)
 
     def scores(self, /, **objective: object) -> Floats:
         """Each trial's score with some keys of `[objective]` changed. An aborted trial's is NaN.
@@ -67,12 +67,12 @@ def load_run(folder: str | Path, /, **objective: object) -> RunData:
         table = read_table(run, scoring)
         joint_names: tuple[str, ...] = ()
         if run.plan.venue.has_model:
-            table |= {f"played_{key}": each for key, each in played_values(run, table).items()}
+            asked = {name: table[parameter_column(name)] for name in run.plan.parameters}
+            table |= {f"played_{key}": each for key, each in played_values(run, asked).items()}
             joint_names = run.robot_model.spec.joint_names
         return RunData(run.folder.absolute(), run.plan, scoring, summary, joint_names, table)
 
 
-def played_values(run: Run, table: Table) -> dict[str, Floats]:
+def played_values(run: Run, columns: Table) -> dict[str, Floats]:
     """The parameters that the gait's family changes as it compiles, such as too short a period."""
-    columns = {name: table[name] for name in run.plan.parameters}
     return run.plan.family(run.robot_model.robot).played(columns)

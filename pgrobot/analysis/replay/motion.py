@@ -21,6 +21,7 @@ class Trajectory:
     time_s: Floats
     qpos: Floats
     assumed: dict[str, str]  # for each thing that the robot did not sense, what stands in for it
+    origin_m: tuple[float, float] = (0.0, 0.0)  # where on the simulated ground it began
 
     @property
     def duration_s(self) -> float:
@@ -95,7 +96,8 @@ def motion_of(robot_model: RobotModel, trial: Trial, trace: Trace) -> Trajectory
         assumed["height"] = "the lowest foot is put on the floor"
     else:
         qpos[:, 2:3] = height
-    return Trajectory(time_s, qpos, assumed)
+    origin_m = (0.0, 0.0) if track is None else (float(track[0, 0]), float(track[0, 1]))
+    return Trajectory(time_s, qpos, assumed, origin_m)
 
 
 def posed(model: mujoco.MjModel, qpos: Floats) -> Iterator[mujoco.MjData]:

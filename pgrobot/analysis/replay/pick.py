@@ -1,12 +1,17 @@
 """Finds the trial that a user names, with its gait and its trace."""
 
 import logging
+from collections.abc import Sequence
 
+import numpy as np
+
+from pgrobot.arrays import Floats
 from pgrobot.errors import UserError, suggest
 from pgrobot.gait.compiled import Gait
 from pgrobot.simulation.batch import silence_warnings
 from pgrobot.simulation.simulator import Simulator, engine
-from pgrobot.trial.records import Result
+from pgrobot.trial.driving import Script, Sensors
+from pgrobot.trial.records import Result, World, typical_world
 from pgrobot.trial.trace import Trace
 from pgrobot.tuning.runlog.reader import Run
 from pgrobot.tuning.runlog.records import Trial
@@ -42,8 +47,9 @@ def find(run: Run, name: str) -> Trial | None:
     if name == "best":
         if summary := run.summary():
             return _median_trial(measured_in(run, summary.confirm_round))
-        objective = run.plan.objective
-        accepted = (trial for trial in run.trials() if objective.accepts(trial.result))
+        objective, task = run.plan.objective, run.plan.confirm_course.task
+        alike = (trial for trial in run.trials() if trial.request.course.task == task)
+        accepted = (trial for trial in alike if objective.accepts(trial.result))
         return max(accepted, key=lambda trial: objective.score(trial.result) or 0.0, default=None)
     trials = (each for each in run.trials() if name == "last" or each.result.outcome == "fell")
     # A robot does not walk its trials in the order of their ids.
@@ -85,7 +91,32 @@ def trace_of(run: Run, trial: Trial) -> Trace:
 
 def simulated_trace(run: Run, trial: Trial) -> Trace:
     """The trace of the trial simulated again; a robot's trial is given the typical world."""
-    return next(simulator_of(run, threads=1).batches([trial.request]))[0].trace()
+    request = trial.request
+    if request.world is None:
+        (world,) = with_sensors_of(run, trial, [typical_world(run.robot_model.spec.worlds)])
+        request = request.model_copy(update={"world": world})
+    return next(simulator_of(run, threads=1).batches([request]))[0].trace()
+
+
+def with_sensors_of(run: Run, trial: Trial, worlds: Sequence[World]) -> list[World]:
+    """The worlds, in which a drivable gait senses only what it did in this trial on a robot."""
+    script = Script(commands=((0, 0, 0),), sensors=sensors_in(run, trial))
+    return [world.model_copy(update={"script": script}) for world in worlds]
+
+
+def sensors_in(run: Run, trial: Trial) -> Sensors:
+    """What the robot sensed in the trial. If no trace tells, it is taken to have sensed all."""
+    if world := trial.request.world:
+        return world.script.sensors if world.script else "all"
+    if (trace := run.trace(trial.request.id)) is None:
+        return "all"
+
+    def read(column: Floats | None) -> bool:
+        return column is not None and bool(np.isfinite(column).any())
+
+    if not read(trace.gyro_rad_s):
+        return "none"
+    return "all" if read(trace.angles_rad) else "imu"
 
 
 def simulator_of(run: Run, threads: int) -> Simulator:
@@ -106,7 +137,11 @@ def warn_of_other_engine(run: Run) -> None:
 
 def describe(trial: Trial) -> str:
     """The trial's id, purpose and outcome, as a phrase."""
-    return f"trial {trial.request.id} ({trial.purpose}), {outcome_of(trial.result)}"
+    task, figures = trial.request.course.task, trial.result.measurement
+    outcome = outcome_of(trial.result)
+    if task and figures and figures.speed_error_m_s is not None:  # it had no one speed
+        outcome = f"speed error {figures.speed_error_m_s:.3f} m/s"
+    return f"trial {trial.request.id} ({trial.purpose}{task and ', ' + task}), {outcome}"
 
 
 def outcome_of(result: Result) -> str:

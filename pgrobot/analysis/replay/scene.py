@@ -5,15 +5,20 @@ from dataclasses import dataclass
 import mujoco
 import numpy as np
 
+from pgrobot.analysis.replay.commands import Captions, command_captions
 from pgrobot.analysis.replay.motion import Trajectory, motion_of
 from pgrobot.analysis.replay.pick import describe, pick, simulated_trace, trace_of
-from pgrobot.simulation.ground import BUMPS
+from pgrobot.arrays import Floats
+from pgrobot.robot.spec import Ground
+from pgrobot.simulation.ground import BUMPS, slopes, tilted
 from pgrobot.simulation.model import FLOOR, RobotModel
 from pgrobot.simulation.scenery import dress, size_of_m
 from pgrobot.tuning.runlog.reader import Run
 from pgrobot.tuning.runlog.records import Trial
 
 GHOST_RGBA = (0.2, 0.55, 0.95, 0.4)
+LEVEL_WXYZ: tuple[float, ...] = (1.0, 0.0, 0.0, 0.0)
+BUMPS_RGBA = (0.72, 0.68, 0.6, 1)
 GHOST_PREFIX = "pgrobot_ghost/"
 FOCUS = "pgrobot_focus"  # the camera follows it, since the trunk itself bobs
 
@@ -24,6 +29,9 @@ class Clip:
 
     label: str
     motion: Trajectory
+    commands: Captions = ()
+    ground: Ground | None = None  # None is the robot's own
+    floor_wxyz: tuple[float, ...] = LEVEL_WXYZ  # how that ground slopes
 
 
 def clips_of(run: Run, trial: Trial, ghost: str | None) -> list[Clip]:
@@ -33,7 +41,12 @@ def clips_of(run: Run, trial: Trial, ghost: str | None) -> list[Clip]:
     """
 
     def clip(each: Trial) -> Clip:
-        return Clip(describe(each), motion_of(run.robot_model, each, trace_of(run, each)))
+        motion = motion_of(run.robot_model, each, trace_of(run, each))
+        driving, world, floor_wxyz = each.request.course.driving, each.request.world, LEVEL_WXYZ
+        ground = (driving and driving.ground) or run.robot_model.spec.ground
+        if world and ground.slope_rad:
+            floor_wxyz = tuple(slopes(ground, [world])[1][0])
+        return Clip(describe(each), motion, command_captions(run, each), ground, floor_wxyz)
 
     clips = [clip(trial)]
     ghost = ghost or ("sim" if run.plan.venue.differs_from_model else "none")
@@ -48,7 +61,8 @@ def clips_of(run: Run, trial: Trial, ghost: str | None) -> list[Clip]:
 class ReplayScene:
     """A MuJoCo model that holds a robot for each clip.
 
-    Unless they `race`, the ghost is held abreast, so that the two can be compared.
+    Unless they `race`, the ghost is held abreast, so that the two can be compared. The ground is
+    the first clip's.
     """
 
     def __init__(self, robot_model: RobotModel, clips: list[Clip], race: bool = False) -> None:
@@ -58,7 +72,8 @@ class ReplayScene:
         self._size_m = size_of_m(robot)
         self._lane_m = float(np.ptp(robot.standing_feet_m[:, 1]) + 0.9 * robot.leg_length_m)
         self._eye_level_m = 0.6 * robot_model.standing_qpos[2]
-        scene = robot_model.scene()
+        scene = robot_model.on(clips[0].ground or robot_model.spec.ground).scene()
+        _lay_ground(scene, clips[0])
         if len(clips) > 1:
             _add_ghost(scene, robot_model)
         dress(scene, self._size_m)
@@ -81,19 +96,43 @@ class ReplayScene:
                 ghost[:2] = poses[0][:2]
             ghost[1] += self._lane_m
             centre[1] += self._lane_m / 2
+        floor_wxyz = np.array(self.clips[0].floor_wxyz)
+        for pose in poses:  # they were recorded against the floor
+            pose[:3] = _rotated(pose[:3], floor_wxyz)
+            pose[3:7] = tilted(floor_wxyz[None], pose[None, 3:7])[0]
         data.qpos[:] = np.concatenate(poses)
-        data.mocap_pos[self._focus.mocapid] = [*centre, self._eye_level_m]
+        focus_m = np.array([*centre, self._eye_level_m])
+        data.mocap_pos[self._focus.mocapid] = _rotated(focus_m, floor_wxyz)
         mujoco.mj_kinematics(self.model, data)
         mujoco.mj_comPos(self.model, data)
         mujoco.mj_camlight(self.model, data)
 
     def captions(self, time_s: float) -> list[str]:
-        """A line for each robot, with how far it has come by that time."""
+        """A line for each robot, with how far it has come by that time or else its command."""
         lines = []
         for role, clip in zip(("", "Ghost: "), self.clips, strict=False):
             text = role + clip.label
-            lines.append(f"{text[0].upper()}{text[1:]}; at {clip.motion.at(time_s)[0]:z.2f} m")
+            text = f"{text[0].upper()}{text[1:]}"
+            if given := [words for from_s, words in clip.commands if from_s <= time_s]:
+                lines += [text, f"Command: {given[-1]}"]
+            else:
+                lines.append(f"{text}; at {clip.motion.at(time_s)[0]:z.2f} m")
         return lines
+
+
+def _rotated(point_m: Floats, orientation_wxyz: Floats) -> Floats:
+    rotated_m = np.empty(3)
+    mujoco.mju_rotVecQuat(rotated_m, point_m, orientation_wxyz)
+    return rotated_m
+
+
+def _lay_ground(scene: mujoco.MjSpec, clip: Clip) -> None:
+    """Slope the floor, and move the bumps so that the robot starts on those that it met."""
+    scene.geom(FLOOR).quat = clip.floor_wxyz
+    if bumps := scene.geom(BUMPS):
+        origin_m = np.array([*clip.motion.origin_m, 0])
+        bumps.pos = _rotated(-origin_m, np.array(clip.floor_wxyz))
+        bumps.quat, bumps.rgba = clip.floor_wxyz, BUMPS_RGBA
 
 
 def _add_ghost(scene: mujoco.MjSpec, robot_model: RobotModel) -> None:

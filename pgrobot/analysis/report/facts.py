@@ -70,6 +70,9 @@ def parameters(study: Study) -> Rows:
             note = f"on its {summary.on_bounds[name]} bound"
         figures = (parameter.low, path[0], last, parameter.high)
         rows.append([name, *(f"{each:z.3g}".replace("-", "−") for each in figures), note])
+    if any(study.meanings.values()):
+        for row, meaning in zip(rows, ["Meaning", *study.meanings.values()], strict=True):
+            row.append(meaning)
     return rows
 
 
@@ -90,7 +93,7 @@ def gaits(study: Study) -> Rows:
         rows.append(
             [
                 shown.name,
-                f"{abs(result.speed_m_s or 0) * shown.gait.period_s:.3f} m",
+                f"{abs(result.speed_m_s or 0) * shown.period_s:.3f} m",
                 peak(speeds, "rad/s", "top_speed_rad_s"),
                 peak(torques, "N m", "peak_torque_nm"),
                 MISSING if power_w is None else f"{power_w:,.1f} W",
@@ -103,9 +106,10 @@ def gaits(study: Study) -> Rows:
 def failures(study: Study) -> Rows:
     """A table of the last trials that fell or were aborted."""
     trials = study.trials
-    return [["Trial", "Purpose", "Outcome", "After", "Reason"]] + [
+    keys = [key for key in ("purpose", "task", "outcome") if key in trials]
+    return [["Trial", *map(str.capitalize, keys), "After", "Reason"]] + [
         [
-            *(str(trials[key][row]) for key in ("id", "purpose", "outcome")),
+            *(str(trials[key][row]) for key in ("id", *keys)),
             f"{trials['walked_s'][row]:.1f} s",
             trials["reason"][row],
         ]

@@ -54,7 +54,7 @@ def contacts(robot_model: RobotModel, shown: ShownTrial, span_s: float) -> Flags
 def footfalls(robot_model: RobotModel, shown_trials: Sequence[ShownTrial]) -> Figure:
     """A gait diagram of each trial: when each foot is on the floor."""
     figure, grid = panels(1, len(shown_trials), 2.1, left_in=0.95, right_in=0.5, gaps=(0.17, 0))
-    shown_s = SHOWN_CYCLES * max(shown.gait.period_s for shown in shown_trials)
+    shown_s = SHOWN_CYCLES * max(shown.period_s for shown in shown_trials)
     for axes, shown in zip(grid, shown_trials, strict=True):
         down = contacts(robot_model, shown, max(SHOWN_S, shown_s))
         for leg, touching in enumerate(down):
@@ -65,7 +65,7 @@ def footfalls(robot_model: RobotModel, shown_trials: Sequence[ShownTrial]) -> Fi
             axes.broken_barh(bars, (leg - 0.32, 0.64), color=_colour(shown), lw=0, zorder=2)
             axes.text(1.015 * shown_s, leg, f"{100 * touching.mean():.0f} %", va="center")
         flight = 100 * (~down.any(axis=0)).mean()
-        title = f"{shown.name}: period {shown.gait.period_s:.3f} s"
+        title = f"{shown.name}: period {shown.period_s:.3f} s"
         title += f", airborne {flight:.0f} % of the time" if flight >= 0.5 else ""
         axes.set(title=title, xlabel="Time (s)", xlim=(0, shown_s), ylim=(3.6, -0.6))
         axes.set_yticks(range(4), LEG_NAMES if axes is grid[0] else [""] * 4)
@@ -85,9 +85,8 @@ def foot_paths(robot_model: RobotModel, shown_trials: Sequence[ShownTrial]) -> F
 
     entries = {}
     for shown in shown_trials:
-        cycle, colour = shown.gait.cycle_rad, _colour(shown)
-        asked = from_hips_mm(np.vstack([cycle, cycle[:1]]))
-        rows = _first(shown, SHOWN_CYCLES * shown.gait.period_s)
+        rows, colour = _first(shown, SHOWN_CYCLES * shown.period_s), _colour(shown)
+        asked = from_hips_mm(shown.trace.targets_rad[_first(shown, 1.03 * shown.period_s)])
         walked = from_hips_mm(shown.motion.qpos[rows][:, robot_model.qpos_columns])
         for axes, leg in zip(grid, (0, 2), strict=True):
             (line,) = axes.plot(*asked[leg, ::2], color=colour, lw=1, ls=(0, (4, 2)))

@@ -1,6 +1,6 @@
 """Which parameters mattered, from how the score went with each one within a round."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -9,12 +9,13 @@ from scipy.special import chdtri
 from pgrobot.analysis.confidence import CONFIDENCE
 from pgrobot.analysis.report.style import BLUE, INK, panels
 from pgrobot.arrays import Floats
-from pgrobot.tuning.runlog.table import Table
+from pgrobot.tuning.runlog.table import Table, parameter_column
 
 LEAST_GROUP = 8  # gaits, where a learner's rounds are too small to compare within
 LEAST_GROUPS = 3
 SPAN_GAITS, MOST_SPANS = 150, 12
 SHUFFLES = 40
+MOST_BARS = 40
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def influence_of(trials: Table, names: list[str]) -> Influence | None:
     keys = trials["round"][rows] * (trials["slot"].max() + 1) + trials["slot"][rows]
     _, first, gait_of = np.unique(keys, return_index=True, return_inverse=True)
     scores = np.bincount(gait_of, trials["score"][rows]) / np.bincount(gait_of)
-    values = np.stack([trials[name][rows][first] for name in names], axis=1)
+    values = np.stack([trials[parameter_column(name)][rows][first] for name in names], axis=1)
     rounds, ids = trials["round"][rows][first], trials["id"][rows][first]
     size = int(np.bincount(rounds).max())
     whole = np.flatnonzero(np.bincount(rounds)[rounds] == size)
@@ -91,7 +92,13 @@ def _rms(correlations: Floats) -> Floats:
 
 def influence_figure(influence: Influence) -> Figure:
     """Each parameter's influence, overall and as the search went on."""
-    count = len(influence.names)
+    count = min(len(influence.names), MOST_BARS)
+    influence = replace(
+        influence,
+        names=influence.names[:count],
+        correlations=influence.correlations[:count],
+        strengths=influence.strengths[:count],
+    )
     figure, (bars, heat) = panels(
         1, 2, max(2.8, 0.2 * count + 0.9), left_in=1.55, right_in=1.0, gaps=(0.06, 0)
     )

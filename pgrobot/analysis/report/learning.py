@@ -27,6 +27,7 @@ from pgrobot.analysis.report.style import (
 from pgrobot.arrays import Floats, Indices
 
 MAX_CURVE_POINTS = 120
+MOST_PATHS, FURTHEST_PATHS = 40, 16  # of more parameters, only those that moved furthest are drawn
 LEGEND_COLUMNS = 3
 LEGEND_ROW_IN = 0.2
 _APART = {"select": ("Finalist", GREEN), "reference": ("Reference", PINK)}
@@ -35,7 +36,7 @@ _MARKS = {"fell": ("x", RED), "aborted": ("v", ORANGE)}
 
 def learning_curve(studies: Sequence[Study]) -> Figure:
     """Speed against trials and against robot time, with the runs overlaid."""
-    alone, names_in = len(studies) == 1, _names_height_in(studies)
+    alone, names_in = len(studies) == 1, names_height_in(studies)
     figure, (by_trial, by_time) = panels(
         1, 2, 3.7 + names_in, top_in=0.45 + names_in, gaps=(0.06, 0), sharey=True
     )
@@ -68,7 +69,7 @@ def learning_curve(studies: Sequence[Study]) -> Figure:
         mark = Line2D([], [], ls="", marker=marker, ms=5, color=own if alone else GREY)
         entries[f"{outcome.capitalize()} ({count:,})"] = mark
     legend_above(figure, entries, columns=len(entries))
-    _name_runs(figure, studies, below_in=0.25)
+    name_runs(figure, studies, below_in=0.25)
     return figure
 
 
@@ -127,7 +128,9 @@ def parameter_paths(studies: Sequence[Study]) -> Figure | None:
     )
     if not names:
         return None
-    rows, names_in = math.ceil(len(names) / 4), _names_height_in(studies)
+    if len(names) > MOST_PATHS:
+        names = sorted(names, key=lambda name: -_moved_share(studies, name))[:FURTHEST_PATHS]
+    rows, names_in = math.ceil(len(names) / 4), names_height_in(studies)
     figure, grid = panels(
         rows, 4, 1.25 * rows + 0.55 + names_in, top_in=0.3 + names_in, gaps=(0.45, 0.45)
     )
@@ -151,8 +154,17 @@ def parameter_paths(studies: Sequence[Study]) -> Figure | None:
             axes.set_xlabel("Trials")
     for axes in grid[len(names) :]:
         axes.remove()
-    _name_runs(figure, studies, below_in=0)
+    name_runs(figure, studies, below_in=0)
     return figure
+
+
+def _moved_share(studies: Sequence[Study], name: str) -> float:
+    """The furthest that any of the runs moved it, as a share of its range."""
+    return max(
+        abs(float(study.path[name][-1] - study.path[name][0])) / (p.high - p.low)
+        for study in studies
+        if (p := study.plan.parameters.get(name)) and p.low < p.high
+    )
 
 
 def _draw_path(axes: Any, study: Study, name: str, colour: str) -> list[float]:
@@ -166,11 +178,13 @@ def _draw_path(axes: Any, study: Study, name: str, colour: str) -> list[float]:
     return ends
 
 
-def _names_height_in(studies: Sequence[Study]) -> float:
+def names_height_in(studies: Sequence[Study]) -> float:
+    """The room that `name_runs` needs."""
     return LEGEND_ROW_IN * math.ceil(len(studies) / LEGEND_COLUMNS) if len(studies) > 1 else 0.0
 
 
-def _name_runs(figure: Figure, studies: Sequence[Study], below_in: float) -> None:
+def name_runs(figure: Figure, studies: Sequence[Study], below_in: float) -> None:
+    """Add a legend of the runs' colours, if there are several."""
     if len(studies) > 1:
         figure.legend(
             [Line2D([], [], color=colour_of(index), lw=3) for index in range(len(studies))],

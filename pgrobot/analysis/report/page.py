@@ -13,17 +13,19 @@ from matplotlib.figure import Figure
 
 from pgrobot.analysis.replay.destination import destination
 from pgrobot.analysis.replay.pick import describe
-from pgrobot.analysis.report import facts
+from pgrobot.analysis.report import driving, facts
 from pgrobot.analysis.report.condition import robot_condition
 from pgrobot.analysis.report.gaits import foot_paths, footfalls, loads_of, motor_loads
 from pgrobot.analysis.report.gap import findings, speeds_figure, tracking_figure
 from pgrobot.analysis.report.influence import Influence, influence_figure, influence_of
-from pgrobot.analysis.report.learning import learning_curve, parameter_paths
+from pgrobot.analysis.report.learning import MOST_PATHS, learning_curve, parameter_paths
 from pgrobot.analysis.report.shapes import playback
 from pgrobot.analysis.report.study import Study
 from pgrobot.analysis.report.style import SETTINGS
+from pgrobot.analysis.report.tasks import task_curves
 from pgrobot.files import quoted, write_whole
 from pgrobot.gait.limits import GaitLimits
+from pgrobot.tuning.config.driving import ONE_SPEED_KEYS
 from pgrobot.tuning.runlog.reader import Run
 
 REPORT_FILE = "report.html"
@@ -43,7 +45,7 @@ def write_report(
         path = destination(out or runs[0].folder / REPORT_FILE)
         studies = [Study(run, name) for run, name in zip(runs, _names(runs), strict=True)]
         free = [name for name, p in runs[0].plan.parameters.items() if p.low < p.high]
-        influence = influence_of(studies[0].trials, free)
+        influence = None if runs[0].plan.demands else influence_of(studies[0].trials, free)
         stack.enter_context(_our_style())
         figures = _figures(studies, influence)
         write_whole(path, _page(studies, influence, figures).encode(errors="replace"))
@@ -73,7 +75,11 @@ def _our_style() -> Iterator[None]:
 def _figures(studies: Sequence[Study], influence: Influence | None) -> dict[str, Figure]:
     """The figures by key, in the page's order."""
     first = studies[0]
-    figures = {"speed": learning_curve(studies)}
+    figures = {}
+    if by_speed := [study for study in studies if not study.plan.demands]:
+        figures["speed"] = learning_curve(by_speed)
+    if curves := task_curves([study for study in studies if study.plan.demands]):
+        figures["tasks"] = curves
     if paths := parameter_paths(studies):
         figures["parameters"] = paths
     if influence:
@@ -104,6 +110,7 @@ def _drawn(figure: Figure, kind: str) -> bytes:
 def _page(studies: Sequence[Study], influence: Influence | None, figures: dict[str, Figure]) -> str:
     first = studies[0]
     run, shown_trials = first.run, first.shown_trials
+    by_tasks = first.plan.demands is not None
     has_gait = first.summary and first.plan.venue.has_model
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -116,7 +123,15 @@ def _page(studies: Sequence[Study], influence: Influence | None, figures: dict[s
         studies=studies,
         figures={key: svg[svg.index("<svg") :] for key, svg in svgs.items()},
         influence=influence,
-        finding=facts.finding(first),
+        finding=(driving if by_tasks else facts).finding(first),
+        envelope_tiles=driving.envelope_tiles(first),
+        running_tiles=driving.running_tiles(first),
+        tours=driving.tours(first) if by_tasks else [],
+        effects=driving.effects(first) if by_tasks else [],
+        task_list=driving.task_list(first) if by_tasks else "",
+        unused_keys=ONE_SPEED_KEYS["objective"] if by_tasks else (),
+        most_paths=MOST_PATHS,
+        drivable=has_gait and first.best_gait.takes_commands,
         tiles=facts.tiles(first),
         runs=facts.runs(studies),
         parameters=facts.parameters(first),

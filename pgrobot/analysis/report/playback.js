@@ -130,7 +130,9 @@
     }
     layer.getContext("2d").putImageData(image, 0, 0);
     context.drawImage(layer, 0, 0);
-    canvas.parentElement.querySelector("output").textContent = `at ${centreX.toFixed(2)} m`;
+    const command = clip.commands.findLast(([from_s]) => from_s <= time);
+    canvas.parentElement.querySelector("output").textContent =
+      command ? `Command: ${command[1]}` : `at ${centreX.toFixed(2)} m`;
   }
 
   const [button, slider, clock, rate] = ["play", "time", "clock", "rate"]

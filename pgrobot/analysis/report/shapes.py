@@ -46,17 +46,24 @@ def playback(robot_model: RobotModel, shown_trials: Sequence[ShownTrial]) -> dic
         "eye_level_m": 0.55 * float(robot_model.standing_qpos[2]),
         "clips": [_clip(model, shown) for shown in shown_trials],
         "steady_s": min(float(each.trace.time_s[each.steady][0]) for each in shown_trials),
-        "period_s": min(each.gait.period_s for each in shown_trials),
+        "period_s": min(each.period_s for each in shown_trials),
     }
 
 
 def _clip(model: mujoco.MjModel, shown: ShownTrial) -> dict[str, Any]:
     """Each frame holds each body's position and quaternion."""
     duration_s = min(shown.motion.duration_s, shown.trial.request.course.run_up_s + STEADY_S)
+    if len(shown.commands) > 1:
+        duration_s = shown.motion.duration_s
     times_s = np.linspace(0, duration_s, min(MOST_FRAMES, round(duration_s / SAMPLE_S) + 2))
     qpos = np.array([shown.motion.at(time_s) for time_s in times_s])
     poses = [np.hstack([data.xpos[1:], data.xquat[1:]]) for data in posed(model, qpos)]
-    return {"duration_s": duration_s, "frames": len(poses), "poses": _packed(np.array(poses))}
+    return {
+        "duration_s": duration_s,
+        "frames": len(poses),
+        "poses": _packed(np.array(poses)),
+        "commands": shown.commands,
+    }
 
 
 def _packed(values: Floats) -> str:

@@ -9,9 +9,11 @@ import numpy as np
 
 from pgrobot.analysis.confidence import margin_of_error
 from pgrobot.analysis.fit.gap import Gap, gap_of
+from pgrobot.analysis.replay.commands import Captions, command_captions
 from pgrobot.analysis.replay.data import played_values
 from pgrobot.analysis.replay.motion import Trajectory, motion_of
 from pgrobot.analysis.replay.pick import find, gait_of, trace_of
+from pgrobot.analysis.stride import stride_period_s
 from pgrobot.arrays import Flags, Floats
 from pgrobot.gait.compiled import Gait
 from pgrobot.gait.limits import halt_s
@@ -45,6 +47,13 @@ class ShownTrial:
     gait: Gait
     trace: Trace
     motion: Trajectory
+    commands: Captions
+
+    @cached_property
+    def period_s(self) -> float:
+        """Of its steps, in the steady part."""
+        steady_s = self.trace.time_s[self.steady]
+        return stride_period_s(self.gait, self.trace.between(steady_s[0], steady_s[-1]))
 
     @cached_property
     def steady(self) -> Flags:
@@ -96,6 +105,14 @@ class Study:
         return path | {"trials": np.array([trials for trials, _ in points])}
 
     @cached_property
+    def meanings(self) -> dict[str, str]:
+        """What each parameter does. It is empty where the gait's family does not say."""
+        if not self.plan.venue.has_model:
+            return dict.fromkeys(self.plan.parameters, "")
+        family = self.plan.family(self.run.robot_model.robot)
+        return {name: family.meaning(name) for name in self.plan.parameters}
+
+    @cached_property
     def best_gait(self) -> Gait:
         """The result of a run that has ended."""
         assert self.summary is not None
@@ -120,7 +137,8 @@ class Study:
                 trace = trace_of(self.run, trial)
                 if len(trace.time_s) > 2:
                     motion = motion_of(self.run.robot_model, trial, trace)
-                    found.append(ShownTrial(name, trial, gait_of(self.run, trial), trace, motion))
+                    gait, commands = gait_of(self.run, trial), command_captions(self.run, trial)
+                    found.append(ShownTrial(name, trial, gait, trace, motion, commands))
         return found
 
     @cached_property

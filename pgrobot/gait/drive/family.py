@@ -11,7 +11,7 @@ from pgrobot.gait.drive.controller import DriveController
 from pgrobot.gait.drive.envelope import Envelope
 from pgrobot.gait.drive.file import DriveGait, ResidualPolicy
 from pgrobot.gait.drive.scales import DriveScales
-from pgrobot.gait.drive.table import parameter_rows
+from pgrobot.gait.drive.table import REGIME_PHRASES, parameter_rows
 from pgrobot.gait.family import Family
 from pgrobot.gait.feedback import is_learned, policy_fields
 from pgrobot.gait.limits import GaitLimits
@@ -58,6 +58,13 @@ class Drive(Family):
             for gait, stand_rad in zip(gaits, stands_rad, strict=True)
         ]
         return [self._limits.narrowed(gait) for gait in gaits] if self.within_limits else gaits
+
+    @override
+    def meaning(self, name: str) -> str:
+        if name not in parameter_rows():
+            return ""
+        quantity, regime = parameter_rows()[name]
+        return f"{quantity.means} ({REGIME_PHRASES[regime]})" if regime else quantity.means
 
     @override
     def slowed(self, parameters: Mapping[str, float], share: float) -> dict[str, float]:

@@ -10,8 +10,10 @@ from pgrobot.gait.compiled import CycleGait, peak_joint_speeds
 from pgrobot.gait.cycle import DECIMALS, PHASES
 from pgrobot.gait.drive.controller import DriveController
 from pgrobot.gait.drive.file import DriveGait
+from pgrobot.gait.limits import GaitLimits
 
 CREEP_M_S = 1e-9  # a command of zero stands still, and this one steps on the spot
+SLOWING_SHARE, MOST_SLOWINGS = 0.9, 12
 PROBING_TURN_SHARE = 0.2  # of the top turn rate
 SETTLING_RAMPS, RECORDED_PERIODS, LEAST_RAMP_PERIODS = 3, 10, 4
 
@@ -59,6 +61,21 @@ def as_cycle(gait: DriveGait, speed_m_s: float) -> CycleGait:
         lift_rad=lift.round(DECIMALS).tolist(),
         turn_rad=((left - right) / (2 * share * veering[2])).round(DECIMALS).tolist(),
     )
+
+
+def as_cycle_within(gait: DriveGait, limits: GaitLimits, speed_m_s: float | None) -> CycleGait:
+    """`as_cycle` of the narrowed gait, slowed until the tables keep to the limits, if that helps.
+
+    With no speed given, it is the one at which the gait walks until it is commanded.
+    """
+    gait = limits.narrowed(gait)
+    cycle = as_cycle(gait, gait.default_speed_m_s if speed_m_s is None else speed_m_s)
+    for _ in range(MOST_SLOWINGS):
+        # Its stride allows for slipping feet, and the limits do not.
+        if limits.commanded_speed_m_s(cycle) <= limits.body_speed_m_s:
+            break
+        cycle = as_cycle(gait, SLOWING_SHARE * cycle.parameters["speed_m_s"])
+    return cycle
 
 
 def _steady(gait: DriveGait, commands: Floats) -> list[tuple[Floats, float]]:

@@ -9,6 +9,14 @@ from pgrobot.files import Record
 
 Regime = Literal["slow", "cruise", "fast", "upset", "rough", "blind"]
 REGIMES: tuple[Regime, ...] = get_args(Regime)
+REGIME_PHRASES: dict[Regime, str] = {
+    "slow": "slow walk",
+    "cruise": "cruising",
+    "fast": "at speed",
+    "upset": "after a shove",
+    "rough": "on uneven ground",
+    "blind": "without sensors",
+}
 # Parameters that matter in the same trials, and so are explored together.
 Group = Regime | Literal["shared", "trigger", "envelope", "fixed"]
 
