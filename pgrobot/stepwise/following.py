@@ -10,7 +10,7 @@ from pgrobot.arrays import Floats
 from pgrobot.gait.angles import heading_of, wrap
 from pgrobot.gait.drive.file import DriveGait
 from pgrobot.gait.drive.residual import MAX_HEADING_ERROR_RAD, OF_GYRO, OF_ORIENTATION
-from pgrobot.gait.policy import MAX_FEATURE, features_of
+from pgrobot.gait.policy import ANGLE_UNIT_RAD, FEATURES, MAX_FEATURE, features_of
 from pgrobot.robot.geometry import Robot
 from pgrobot.trial.cost import Readings
 from pgrobot.trial.figures import following_reward, own_velocities
@@ -19,6 +19,7 @@ from pgrobot.trial.records import Request, Result
 from pgrobot.trial.trace import Trace
 
 SPEED_UNIT = 0.25  # of the gait's speed scale, for the critic's velocities
+HEADING_TIME_SCALES = 1.5  # a lost heading counts as the turn that would make it up in this time
 FADE_IN_TIME_SCALES = 1.25  # until then, actions have less than their full effect
 
 
@@ -71,13 +72,17 @@ class CommandReader:
         )
         errors = went - ramps
         mean_errors = np.column_stack([readings.last_cycle(e).mean(axis=1) for e in errors.T])
+        features = self._features(at_readings, ramps[:, 2])
+        # A lost heading counts too, or else turning back after a shove would only cost reward.
+        lost_rad = ANGLE_UNIT_RAD * np.abs(features[:, FEATURES.index("heading")])
+        lost_rad_s = lost_rad / (HEADING_TIME_SCALES * gait.time_scale_s)
+        mean_errors[:, 2] = np.abs(mean_errors[:, 2]) + lost_rad_s
         following = following_reward(mean_errors, gait)
         costs_m_s = sum(cost.of_steps(readings) for cost in self.objective.terms)
         rewards = (following - costs_m_s / gait.speed_scale_m_s)[self.first_reading :]
         if fell:
             rewards[-1] = -self.fall_cost_s / gait.action_s
 
-        features = self._features(at_readings, ramps[:, 2])
         if sensors == "none":
             features[:, OF_ORIENTATION + OF_GYRO] = 0
         unit_m_s = SPEED_UNIT * gait.speed_scale_m_s

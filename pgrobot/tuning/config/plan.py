@@ -204,7 +204,7 @@ def make_plan(
     stages = config.search.stages or _default_stages(robot)
     if fixed:  # its rewards are reckoned from the gait's own ramp
         stages = tuple(stage.model_copy(update={"towed": False}) for stage in stages)
-    for stage in stages:
+    for stage in () if demands else stages:  # a drivable gait's trials round the step to fit
         if stage.step_s and not divides(stage.step_s, robot.spec.control.feedback_s):
             raise UserError(
                 f"search.stages: the robot's feedback_s, {robot.spec.control.feedback_s}, must be "
