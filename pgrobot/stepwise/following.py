@@ -13,7 +13,8 @@ from pgrobot.gait.drive.residual import MAX_HEADING_ERROR_RAD, OF_GYRO, OF_ORIEN
 from pgrobot.gait.policy import ANGLE_UNIT_RAD, FEATURES, MAX_FEATURE, features_of
 from pgrobot.robot.geometry import Robot
 from pgrobot.trial.cost import Readings
-from pgrobot.trial.figures import following_reward, own_velocities
+from pgrobot.trial.drills import CLEARANCE_MARGIN, DRILLS
+from pgrobot.trial.figures import following_reward, foot_heights_m, own_velocities
 from pgrobot.trial.objective import Objective
 from pgrobot.trial.records import Request, Result
 from pgrobot.trial.trace import Trace
@@ -27,8 +28,8 @@ FADE_IN_TIME_SCALES = 1.25  # until then, actions have less than their full effe
 class CommandReader:
     """Turns the traces of trials with one command each into steps.
 
-    A step's reward is `following_reward` over the last cycle, less the objective's costs as a
-    share of the gait's speed scale.
+    A step's reward is `following_reward` over the last cycle, lowered if a foot lifted too little,
+    and less the objective's costs as a share of the gait's speed scale.
     """
 
     robot: Robot
@@ -37,6 +38,7 @@ class CommandReader:
     requests: Mapping[int, Request]  # by id
     fall_cost_s: float  # the perfect following that a fall is taken to lose
     halt_s: float = 0.0  # at the end of a completed trial's trace
+    foot_radius_m: float | None = None  # None where a trace does not tell the feet's heights
 
     @property
     def first_reading(self) -> int:
@@ -47,7 +49,7 @@ class CommandReader:
     def read(self, trace: Trace, result: Result) -> tuple[Floats, Floats] | None:
         """Observations from `first_reading` on, and the rewards between them, if there are any.
 
-        An observation is the policy's features, then six numbers that only a critic sees.
+        An observation is the policy's features, then seven numbers that only a critic sees.
         """
         gait, request, fell = self.gait, self.requests[result.id], result.outcome == "fell"
         end_s = trace.time_s.max(initial=0) - (0 if fell else self.halt_s)
@@ -77,7 +79,9 @@ class CommandReader:
         lost_rad = ANGLE_UNIT_RAD * np.abs(features[:, FEATURES.index("heading")])
         lost_rad_s = lost_rad / (HEADING_TIME_SCALES * gait.time_scale_s)
         mean_errors[:, 2] = np.abs(mean_errors[:, 2]) + lost_rad_s
+        shortfalls = self._clearance_shortfalls(readings)
         following = following_reward(mean_errors, gait)
+        following *= np.exp(-DRILLS["tour"].clearance * shortfalls)
         costs_m_s = sum(cost.of_steps(readings) for cost in self.objective.terms)
         rewards = (following - costs_m_s / gait.speed_scale_m_s)[self.first_reading :]
         if fell:
@@ -87,9 +91,21 @@ class CommandReader:
             features[:, OF_ORIENTATION + OF_GYRO] = 0
         unit_m_s = SPEED_UNIT * gait.speed_scale_m_s
         unseen = np.hstack([errors[:, :2], mean_errors[:, :2]]) / unit_m_s
-        columns = [features, unseen.clip(-MAX_FEATURE, MAX_FEATURE), following]
+        columns = [features, unseen.clip(-MAX_FEATURE, MAX_FEATURE), following, shortfalls]
         columns.append(ramps[:, 0] / gait.envelope.fastest_m_s)
         return np.column_stack(columns)[self.first_reading - 1 :], rewards
+
+    def _clearance_shortfalls(self, readings: Readings) -> Floats:
+        """The share of the wanted clearance that the lowest foot missed in the last cycle."""
+        trace = readings.at_readings
+        wanted_m = CLEARANCE_MARGIN * self.objective.wanted_clearance_m(self.robot)
+        if self.foot_radius_m is None or not wanted_m:
+            return np.zeros(len(trace.time_s))
+        heights_m = foot_heights_m(trace, self.robot.geometry, self.foot_radius_m)
+        lowest_m = np.min([readings.last_cycle(foot).max(axis=1) for foot in heights_m], axis=0)
+        all_have_stepped = trace.time_s > self.gait.time_scale_s + self.gait.period_s
+        shortfalls: Floats = (1 - lowest_m / wanted_m).clip(0, 1) * all_have_stepped
+        return shortfalls
 
     def _ramps(self, times_s: Floats, command: Floats) -> Floats:
         """About what the gait asks of its legs at each time, (time, forward left turn)."""

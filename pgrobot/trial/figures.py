@@ -62,16 +62,22 @@ def following_reward(errors: Floats, gait: DriveGait) -> Floats:
     return rewards
 
 
-def clearance_m(trace: Trace, geometry: Geometry, foot_radius_m: float, period_s: float) -> float:
-    """How high the lowest-stepping foot gets above a flat floor, as a mean over the strides."""
+def foot_heights_m(trace: Trace, geometry: Geometry, foot_radius_m: float) -> Floats:
+    """How high each foot is above a flat floor, (leg, sample)."""
     assert trace.position_m is not None and trace.orientation_wxyz is not None
     assert trace.angles_rad is not None
     w, x, y, z = trace.orientation_wxyz.T
     up = np.array([2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)])
     feet_m = geometry.forward(trace.angles_rad.T.reshape(4, -1, len(w)))[0]
-    heights_m = (feet_m * up).sum(axis=1) + trace.position_m[:, 2] - foot_radius_m
+    heights_m: Floats = (feet_m * up).sum(axis=1) + trace.position_m[:, 2] - foot_radius_m
+    return heights_m
+
+
+def clearance_m(trace: Trace, geometry: Geometry, foot_radius_m: float, period_s: float) -> float:
+    """How high the lowest-stepping foot gets above a flat floor, as a mean over the strides."""
+    heights_m, samples = foot_heights_m(trace, geometry, foot_radius_m), len(trace.time_s)
     strides = max(1, int((trace.time_s[-1] - trace.time_s[0]) / period_s))
-    peaks_m = np.maximum.reduceat(heights_m, np.arange(strides) * len(w) // strides, axis=1)
+    peaks_m = np.maximum.reduceat(heights_m, np.arange(strides) * samples // strides, axis=1)
     return round(max(0.0, float(peaks_m.mean(axis=1).min())), 6)
 
 

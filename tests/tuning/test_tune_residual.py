@@ -30,7 +30,7 @@ trials = 4
 measure_s = 1.0
 """
 # A flaw that the learner must find among its 80 weights, on an envelope with room to spare.
-LOPSIDED = {"shift_y.one": 0.6, "forward_m_s": 1.0, "turn_rad_s": 1.0}
+LOPSIDED = {"shift_y.one": 0.6, "forward_m_s": 1.7}
 
 
 @pytest.fixture(scope="module")
@@ -93,9 +93,23 @@ def test_the_steps_read_from_a_trace_are_those_that_the_player_took(monkeypatch,
 
     (episode,), first = learned_from, reader.first_reading
     features, actions = (np.array(each)[: first + 40] for each in zip(*played, strict=True))
-    read, heading = episode.observations[:40, -6 - len(FEATURES) : -6], FEATURES.index("heading")
+    read, heading = episode.observations[:40, -7 - len(FEATURES) : -7], FEATURES.index("heading")
     assert np.delete(read - features[first:], heading, axis=1) == pytest.approx(0, abs=0.02)
     assert read[:, heading] == pytest.approx(features[first:, heading], abs=0.3)
     fresh = actions[first:] - learner.options.noise_memory * actions[first - 1 : -1]
     assert episode.actions[:40] == pytest.approx(fresh, abs=1e-3)
     assert 0.5 < episode.rewards[-20:].mean() < 1
+
+
+def test_feet_that_lift_too_little_lower_the_reward():
+    model, course = model_of("go2"), Course(run_up_s=1, measure_s=1, command=(0.5, 0, 0))
+    gait, world = drive_gait_of("go2", **{"pace.one": 0.0}), typical_world(model.spec.worlds)
+    (trial,) = walk(model, [gait], [world], course)
+    requests = {0: Request(id=0, parameters={}, course=course, world=world)}
+
+    def reward(share):
+        wanted = Objective(clearance_m=share * trial.result.measurement.clearance_m)
+        reader = CommandReader(model.robot, gait, wanted, requests, 1.0, 0.0, model.foot_radius_m)
+        return reader.read(trial.trace(), trial.result)[1][-20:].mean()
+
+    assert reward(0) == reward(0.5) > 1.5 * reward(2)

@@ -39,4 +39,5 @@ class ResidualSearch(FeedbackSearch):
             {trial.request.id: trial.request for trial in trials},
             self.learner.options.fall_cost_s,
             halt_s(GaitLimits(robot).commanded_speed_m_s(gait)) if plan.venue.in_real_time else 0.0,
+            self._run.robot_model.foot_radius_m if plan.demands else None,
         )
