@@ -9,7 +9,7 @@ from pgrobot.trial.drills import DRILLS, Drills
 from pgrobot.trial.driving import Demands
 from pgrobot.trial.records import Course
 from pgrobot.tuning.config.file import Config, Confirm, Stage
-from pgrobot.tuning.config.learners import learns_feedback
+from pgrobot.tuning.config.learners import SHARED_TABLE, learns_feedback
 
 LEARNER = "blockwise"
 CONFIRM = Confirm(start_trials=8, finalists=5, finalist_trials=8, trials=24)
@@ -26,6 +26,8 @@ ONE_SPEED_KEYS = {
 }
 # A learner of feedback takes these too, so that one config serves it on either kind of gait.
 FEEDBACK_KEYS = {"drift_weight", "stages", "measure_s", "push_m_s", "push_trials"}
+# The gait has little left to learn, so longer steps add more noise than they gain.
+RESIDUAL_OPTIONS = {"step": 0.3}
 
 
 def for_driving(config: Config, robot: Robot) -> Config:
@@ -53,6 +55,8 @@ def for_driving(config: Config, robot: Robot) -> Config:
     return config.model_copy(
         update={
             "learner": learner,
+            "learners": config.learners
+            | {SHARED_TABLE: RESIDUAL_OPTIONS | config.learners.get(SHARED_TABLE, {})},
             "confirm": confirm,
             "search": config.search.model_copy(update={"updates": updates, "stages": stages}),
             # Its commands ask for sideways speed, and its envelope bounds the forward one.
