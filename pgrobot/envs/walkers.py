@@ -72,7 +72,8 @@ def _gait_with_policy(options: WalkOptions, robot: Robot) -> CycleGait | DriveGa
     if gait.parameters.keys() >= family.parameters().keys():
         (idle,) = family.compile([gait.parameters | {NAMES["weights"][0]: 0.0}])
         assert isinstance(idle, CycleGait | DriveGait)
-        if np.shape(dict(idle).get("cycle_rad")) == np.shape(dict(gait).get("cycle_rad")):
+        # The policy's tables must have a row for each of the gait's phases.
+        if len({len(each.cycle_rad) for each in (gait, idle) if isinstance(each, CycleGait)}) < 2:
             return gait.model_copy(update={"feedback": idle.feedback})
     raise UserError(
         f"This gait was not compiled from the parameters of the family '{kind.name}'. "

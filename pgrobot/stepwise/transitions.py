@@ -7,7 +7,7 @@ import numpy as np
 
 from pgrobot.arrays import Floats
 from pgrobot.gait.angles import heading_of, wrap
-from pgrobot.gait.compiled import Gait
+from pgrobot.gait.compiled import CycleGait
 from pgrobot.gait.cycle_player import LIFT_SHARE_OF_RAMP, MAX_HEADING_ERROR_RAD
 from pgrobot.gait.policy import MAX_FEATURE, features_of
 from pgrobot.robot.geometry import Robot
@@ -24,7 +24,7 @@ class TraceReader:
     """Turns traces into steps. A step's reward is its score, as a share of `speed_m_s`."""
 
     robot: Robot
-    gait: Gait  # with feedback; its weights do not matter
+    gait: CycleGait  # with feedback; its weights do not matter
     objective: Objective
     speed_m_s: float  # of the starting gait
     fall_cost_s: float  # the walking that a fall is taken to lose

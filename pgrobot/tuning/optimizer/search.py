@@ -4,6 +4,7 @@ import statistics
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+from pgrobot.gait.compiled import CycleGait
 from pgrobot.gait.feedback import learned_of
 from pgrobot.gait.limits import GaitLimits, halt_s
 from pgrobot.gait.parameters import Parameter
@@ -135,6 +136,7 @@ class FeedbackSearch(Search):
     def _reader(self, trials: Sequence[Trial], parameters: dict[str, float]) -> StepReader:
         plan, robot = self._run.plan, self._run.robot_model.robot
         (gait,) = plan.family(robot).compile([parameters])
+        assert isinstance(gait, CycleGait)
         (start,) = tallies(self._run.trials(0), plan.objective, Drift())
         commanded_m_s = GaitLimits(robot).commanded_speed_m_s(gait)
         return TraceReader(
