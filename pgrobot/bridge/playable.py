@@ -3,13 +3,12 @@
 from typing import NamedTuple
 
 from pgrobot.bridge.protocol import Description
+from pgrobot.bridge.suitability import shared_sensors
 from pgrobot.errors import UserError
 from pgrobot.gait.compiled import Command, Gait
 from pgrobot.gait.drive.file import DriveGait
 from pgrobot.gait.drive.sampling import as_cycle, open_loop_speed_m_s
 from pgrobot.gait.limits import GaitLimits
-
-FEEDBACK_SENSES = {"orientation", "gyro", "angles"}
 
 
 class Playable(NamedTuple):
@@ -33,7 +32,7 @@ def playable(
         return Playable(gait, gait.held_command(asked), None)
     command = forward_m_s, left_m_s, turn_rad_s = gait.held_command(asked, turn_rad_s)
     if bridge.drives:
-        share = 1.0 if FEEDBACK_SENSES.issubset(bridge.senses) else gait.blind_envelope_share
+        share = gait.command_share(shared_sensors([bridge]) == "all")
         return Playable(gait, command, (share * forward_m_s, share * left_m_s, share * turn_rad_s))
     if left_m_s or turn_rad_s or not forward_m_s:
         raise UserError(

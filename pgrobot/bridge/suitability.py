@@ -11,6 +11,7 @@ from pgrobot.gait.compiled import Command, CycleGait
 from pgrobot.gait.limits import halt_s
 from pgrobot.robot.geometry import Robot
 from pgrobot.robot.spec import Limits, RobotSpec
+from pgrobot.trial.driving import Sensors
 from pgrobot.trial.hardware import MIN_MEASURE_S, Hardware, Lane
 from pgrobot.trial.objective import Objective
 
@@ -104,6 +105,14 @@ def lane_of(hardware: Hardware, address: str) -> Lane:
     if address not in lanes:
         raise UserError(f'The config has no [hardware.lanes."{address}"] table.')
     return lanes[address]
+
+
+def shared_sensors(bridges: Sequence[Description]) -> Sensors:
+    """What a drivable gait can use on every one of these robots."""
+    senses = set.intersection(*(set(bridge.senses) for bridge in bridges))
+    if {"orientation", "gyro", "angles"} <= senses:
+        return "all"
+    return "imu" if "orientation" in senses else "none"
 
 
 def shared_limits(bridges: Sequence[Description], robot: Robot, hardware: Hardware) -> Limits:

@@ -70,6 +70,8 @@ def _driving(tuned: Tuned) -> Iterator[str]:
         f"Drive   up to {envelope.forward_m_s:.2f} m/s forward, {envelope.backward_m_s:.2f} "
         f"backward and {sideways}; turns at up to {envelope.turn_rad_s:.2f} rad/s"
     )
+    if "envelope.turn_rad_s" in tuned.modelled:
+        yield f"        forward {WORDING[tuned.on].where}, and the rest{MODELLED}"
     best = tuned.best_figures
     if best and best.speed_error_m_s is not None and best.turn_error_rad_s is not None:
         yield (

@@ -138,6 +138,10 @@ class Gait(Record):
             )
         return None
 
+    def command_share(self, senses_all: bool) -> float:
+        """The share of each command that it follows, with joint angles and an IMU or without."""
+        return 1.0
+
     def with_joints_held_to(self, speeds_rad_s: Floats) -> Self:
         """The gait, whose player moves no joint's target faster than this."""
         own_rad_s = dict(self)["max_joint_speed_rad_s"]

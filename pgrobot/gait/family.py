@@ -69,6 +69,15 @@ class Family(ABC):
         """The same gait, allowed only this share of its top speeds, if it takes commands."""
         return dict(parameters)
 
+    def for_runway(
+        self, parameters: dict[str, Parameter], senses_all: bool
+    ) -> dict[str, Parameter]:
+        """The parameters as a run on a robot tunes them, in a few dozen straight walks.
+
+        `senses_all` says whether the robot has joint angles and an IMU.
+        """
+        return parameters
+
     def other_starts(self) -> list[dict[str, float]]:
         """Changes to `start` that are worth a try on a robot that it does not move well."""
         return []

@@ -90,7 +90,8 @@ class Objective(Settings):
             kept *= cost.kept_share(figures)
         if figures.task_score_m_s is not None:
             return figures.task_score_m_s - total_m_s
-        score_m_s = self.progress(figures.speed_m_s) - total_m_s
+        # A drivable gait must not gain speed by commanding more than it reaches.
+        score_m_s = self.progress(figures.speed_m_s) - (figures.speed_error_m_s or 0.0) - total_m_s
         return score_m_s * (kept if score_m_s > 0 else 2 - kept)  # a loss must not shrink
 
     def step_scores(self, readings: Readings) -> Floats:

@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeFloat, model_validator
 from pgrobot.files import Record
 from pgrobot.gait.drive.file import DriveGait
 from pgrobot.robot.spec import WorldRanges
-from pgrobot.trial.driving import Driving, Script
+from pgrobot.trial.driving import Driving, Script, Sensors
 
 Outcome = Literal["completed", "fell", "aborted"]
 MAX_TRIAL_S = 600.0
@@ -31,6 +31,11 @@ class World(Record):
     push_m_s: NonNegativeFloat = 0.0  # the largest shove, given once a second
     noise_seed: int = Field(ge=0)
     script: Script | None = _optional()  # if the course has `driving`
+
+    def sensing(self, sensors: Sensors) -> Self:
+        """The same world for a steady walk, in which a drivable gait has only these sensors."""
+        script = None if sensors == "all" else Script(commands=((1, 0, 0),), sensors=sensors)
+        return self.model_copy(update={"script": script})
 
 
 def draw_worlds(

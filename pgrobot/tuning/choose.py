@@ -20,10 +20,16 @@ WALKED_AGAIN, WORLDS, MEASURE_S = 12, 4, 2.0
 def best_within(run: Run, limits: GaitLimits) -> Gait:
     """The run's result if it keeps to the limits, else its best-scoring gait that does.
 
-    A gait from the log has had no confirmation, and its `confirmed` is None.
+    A drivable gait is narrowed to them. That, or a gait from the log, has had no confirmation as
+    it is, and its `confirmed` is None.
     """
     if (run.folder / BEST_FILE).exists() and not limits.broken_by(best := Gait.load(run.folder)):
-        return best
+        narrowed = limits.narrowed(best)
+        same = narrowed.model_dump() == best.model_dump()
+        return best if same else narrowed.model_copy(update={"confirmed": None})
+    if run.plan.demands:  # its trials are of different tasks, so their scores do not compare
+        latest = [run.plan.start, *(update.recommended for update in run.updates())][-1]
+        return limits.narrowed(run.plan.family(run.robot_model.robot).compile([latest])[0])
     scored, ruled_out = [], set()
     for trial in run.trials():
         parameters = trial.request.parameters

@@ -7,23 +7,20 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pgrobot.bridge.protocol import Description
+from pgrobot.bridge.suitability import shared_sensors
 from pgrobot.errors import UserError
 from pgrobot.files import validate
-from pgrobot.gait.compiled import Gait
-from pgrobot.gait.limits import GaitLimits
 from pgrobot.learn import learner_class
-from pgrobot.robot.geometry import Robot
 from pgrobot.robot.spec import Ground
 from pgrobot.simulation.bundle import bundle, unbundle
 from pgrobot.simulation.model import RobotModel
-from pgrobot.tuning.choose import best_within
 from pgrobot.tuning.config.external import ExternalConfig, external_plan, load_external
 from pgrobot.tuning.config.file import Config, load_config
 from pgrobot.tuning.config.learners import learns_feedback
 from pgrobot.tuning.config.plan import Plan, make_plan
-from pgrobot.tuning.on_robot import check_within
 from pgrobot.tuning.prior import atlas_from
 from pgrobot.tuning.runlog.reader import Run
+from pgrobot.tuning.start import family_and_start
 from pgrobot.tuning.venues import AnyVenue, Robots, Simulation
 from pgrobot.tuning.venues.bridges import inspect_bridges
 
@@ -53,6 +50,7 @@ def prepare(options: RunOptions) -> tuple[Plan, dict[str, bytes]]:
     robot_model = RobotModel.load(config.robot)
     robot = robot_model.robot
     venue: AnyVenue = Simulation()
+    bridges: list[Description] = []
     if options.bridges:
         robot, bridges = inspect_bridges(
             options.bridges,
@@ -63,12 +61,16 @@ def prepare(options: RunOptions) -> tuple[Plan, dict[str, bytes]]:
             options.described,
         )
         venue = Robots(
-            bridges=tuple(options.bridges), hardware=config.hardware, simulated=bridges[0].simulated
+            bridges=tuple(options.bridges),
+            hardware=config.hardware,
+            simulated=bridges[0].simulated,
+            sensed=shared_sensors(bridges),
         )
         blind = any({"orientation", "gyro"}.isdisjoint(bridge.senses) for bridge in bridges)
         if blind and learns_feedback(config.learner):
             raise UserError(f"'{config.learner}' learns feedback from an IMU, which a robot lacks.")
-    gait = None if options.start_from is None else _start(Path(options.start_from), robot, config)
+    start_from = None if options.start_from is None else Path(options.start_from).expanduser()
+    config, gait = family_and_start(config, start_from, robot, bridges)
     name = path.parent.resolve().name if path.stem == "tune" else path.stem
     try:
         plan = make_plan(config, name, robot, gait, venue)
@@ -124,17 +126,3 @@ def _overridden(config: Config, overrides: dict[str, object]) -> Config:
         shortened = config.confirm.shortened(asked.trials / config.trials)
         return asked.model_copy(update={"confirm": shortened})
     return asked
-
-
-def _start(path: Path, robot: Robot, config: Config) -> Gait:
-    path = path.expanduser()
-    if config.within_limits and path.is_dir():
-        with Run(path) as run:
-            (first,) = run.plan.family(run.robot_model.robot).compile([run.plan.start])
-            first.check_fits(robot.spec)
-            return best_within(run, GaitLimits(robot))
-    gait = Gait.load(path)
-    gait.check_fits(robot.spec)
-    if config.within_limits:
-        check_within(GaitLimits(robot), gait)
-    return gait

@@ -53,6 +53,7 @@ def atlas_from(source: Run, plan: Plan, robot: Robot) -> Atlas:
         asked,
         repr(robot.spec),
         _code_of(plan),
+        plan.venue.sensors,
         source.origin,
         earlier,
     ]
@@ -94,6 +95,7 @@ class _AtlasBuilder:
         silence_warnings()
         self._model, self._plan, self._family = source.robot_model, plan, plan.family(robot)
         self._worlds, self._robots = plausible_robots(self._model, WORLDS, np.random.default_rng(0))
+        self._worlds = [world.sensing(plan.venue.sensors) for world in self._worlds]
         self._push_m_s = SHOVE_FROUDE_SPEED * robot.leg_length_m / robot.time_scale_s
         summary = source.summary()
         tuned = summary and all(

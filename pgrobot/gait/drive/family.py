@@ -9,9 +9,9 @@ from typing_extensions import override
 
 from pgrobot.gait.drive.controller import DriveController
 from pgrobot.gait.drive.envelope import Envelope
-from pgrobot.gait.drive.file import DriveGait, ResidualPolicy
+from pgrobot.gait.drive.file import AIMED_SHARE, DriveGait, ResidualPolicy
 from pgrobot.gait.drive.scales import DriveScales
-from pgrobot.gait.drive.table import REGIME_PHRASES, parameter_rows
+from pgrobot.gait.drive.table import REGIME_PHRASES, Regime, parameter_name, parameter_rows
 from pgrobot.gait.family import Family
 from pgrobot.gait.feedback import is_learned, policy_fields
 from pgrobot.gait.limits import GaitLimits
@@ -19,6 +19,9 @@ from pgrobot.gait.parameters import Parameter, impossible_bounds
 
 GAINS = ("stiffness_nm_rad", "damping_nm_s_rad")
 MOST_WIDENING = 3  # how far a config may move a bound, in lengths of the usual range
+# What a robot's few trials tune beside its top speed, and by whether it senses joints and an IMU.
+RUNWAY_QUANTITIES = ("period_s", "ground_share", "lift_m", "rise_m", "landing_share")
+RUNWAY_GAINS = {True: ("stride_gain", "odometry_gain"), False: ("blind_stride_gain", "pitch_rad")}
 
 
 class Drive(Family):
@@ -71,6 +74,26 @@ class Drive(Family):
         # Turning on the spot is seldom what fails, so it keeps more.
         slower = {"forward_m_s": share, "turn_rad_s": (2 + share) / 3}
         return {name: value * slower.get(name, 1) for name, value in parameters.items()}
+
+    @override
+    def for_runway(
+        self, parameters: dict[str, Parameter], senses_all: bool
+    ) -> dict[str, Parameter]:
+        """All but eight are frozen, and the top speed is held to the limit."""
+        # With no readings, a robot on quick motors walks by its `blind` values.
+        regimes: list[Regime] = ["cruise", "slow"]
+        regimes = ["blind", *regimes] if self._scales.agile and not senses_all else regimes
+        free = {"forward_m_s"} | {
+            next(name for each in regimes if (name := parameter_name(quantity, each)) in parameters)
+            for quantity in (*RUNWAY_QUANTITIES, *RUNWAY_GAINS[senses_all])
+        }
+        parameters, top = dict(parameters), parameters["forward_m_s"]
+        parameters["forward_m_s"] = top.capped(round(AIMED_SHARE * self._limits.body_speed_m_s, 4))
+        for name in ("backward_share", "sideways_share"):  # which keep their speeds
+            share = parameters[name].start * top.start / parameters["forward_m_s"].start
+            share = min(share, parameters[name].high)
+            parameters[name] = Parameter(start=share, low=share, high=share)
+        return {key: p if key in free else p.frozen_at_start() for key, p in parameters.items()}
 
     @cached_property
     def _scales(self) -> DriveScales:

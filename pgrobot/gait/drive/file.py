@@ -100,6 +100,10 @@ class DriveGait(Gait):
         """The fastest turn that may be asked of its legs, to keep it on a course."""
         return self.envelope.turn_rad_s
 
+    def command_share(self, senses_all: bool) -> float:
+        """The share of each command that it follows, with joint angles and an IMU or without."""
+        return 1.0 if senses_all else self.blind_envelope_share
+
     def held_command(
         self, asked: Command | None, turn_rad_s: float = 0.0, backward: bool = False
     ) -> Command:

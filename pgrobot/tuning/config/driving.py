@@ -30,23 +30,23 @@ FEEDBACK_KEYS = {"drift_weight", "stages", "measure_s", "push_m_s", "push_trials
 RESIDUAL_OPTIONS = {"step": 0.3}
 
 
-def for_driving(config: Config, robot: Robot) -> Config:
-    """The config with the defaults of a drivable gait.
-
-    Raises UserError if it has a key that only a gait at one speed can honour.
-    """
-    adds_policy = learns_feedback(config.learner)
-    allowed = FEEDBACK_KEYS if adds_policy else set()
+def refuse_one_speed_keys(config: Config) -> None:
+    """Raise UserError if the config has a key that only a gait at one speed can honour."""
+    allowed = FEEDBACK_KEYS if learns_feedback(config.learner) else set()
     for table, keys in ONE_SPEED_KEYS.items():
         for key in getattr(config, table).model_fields_set.intersection(keys) - allowed:
             raise UserError(
                 f"{table}.{key} is for a gait at one speed, and this one takes commands. Leave it "
                 'out, or set family = "trot".'
             )
+
+
+def for_driving(config: Config, robot: Robot) -> Config:
+    """The config with the defaults of a drivable gait."""
     learner = config.learner if "learner" in config.model_fields_set else LEARNER
     confirm = CONFIRM.model_copy(update=config.confirm.model_dump(exclude_unset=True))
     updates, stages = config.search.updates, config.search.stages
-    if adds_policy:
+    if learns_feedback(config.learner):
         scales = Drills(robot).scales
         measure_s = round(DRILLS["follow"].measure * scales.time_s, 3)
         stages = stages or (Stage(share=1, step_s=scales.step_s(coarse=True), measure_s=measure_s),)

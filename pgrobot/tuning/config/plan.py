@@ -27,7 +27,7 @@ from pgrobot.trial.driving import Demands
 from pgrobot.trial.objective import Objective
 from pgrobot.trial.records import Course
 from pgrobot.tuning.config.budget import Budget, share_out
-from pgrobot.tuning.config.driving import demands_of, for_driving, tour
+from pgrobot.tuning.config.driving import demands_of, for_driving, refuse_one_speed_keys, tour
 from pgrobot.tuning.config.file import Config, Stage
 from pgrobot.tuning.config.learners import feedback_options, learns_feedback
 from pgrobot.tuning.config.parameters import fixed_parameters, tuned_parameters
@@ -175,12 +175,17 @@ def make_plan(
     ramp_s = config.ramp_s or (start_from.ramp_s if start_from else None)
     family = family_class(config.family)(robot, ramp_s, config.within_limits)
     demands = None
+    if family.takes_commands:
+        refuse_one_speed_keys(config)
     if family.takes_commands and venue.draws_worlds:
         config, demands = for_driving(config, robot), demands_of(config, robot)
     ramp_s, fixed = family.ramp_s, learns_feedback(config.learner)
     if fixed and not family.takes_policy:
         raise UserError(f"'{config.learner}' learns feedback, which '{family.name}' cannot take.")
     parameters = (fixed_parameters if fixed else tuned_parameters)(config, family, start_from)
+    if venue.in_real_time and not fixed:  # those that the config names stay as it has them
+        named = {name: parameters[name] for name in config.parameters}
+        parameters = family.for_runway(parameters, venue.sensors == "all") | named
     weights = learned_of(start_from.parameters) if start_from else {}
     parameters |= {key: Parameter(start=w, low=w, high=w) for key, w in weights.items()}
     if venue.in_real_time:  # a robot's ramp is part of its runway's plan

@@ -13,6 +13,7 @@ import numpy as np
 
 from pgrobot.bridge.channel import LinkLost
 from pgrobot.bridge.client import Client, to_trace
+from pgrobot.bridge.playable import playable
 from pgrobot.bridge.protocol import CUT_THE_POWER, Report
 from pgrobot.bridge.suitability import lane_of
 from pgrobot.bridge.watches import too_fast
@@ -72,7 +73,7 @@ class Walker:
         self._health = HealthLimits(meter.robot.spec.limits)
         self.is_stopped = False  # so that only `arm` lets it go on
         self.is_pausing = False  # which passes by itself
-        bridge = client.describe()
+        self._bridge = bridge = client.describe()
         meter.suit(bridge)
         self._most_m_s = bridge.limits.max_body_speed_m_s
         self._has_walked = False
@@ -96,8 +97,10 @@ class Walker:
         `check_in` is called often, and raises `Abort` when the walk is no longer wanted.
         """
         manoeuvres, self._walked_s, trace = count(1), 0.0, None
-        gait = self.meter.limits.narrowed(gait)
-        if command := gait.held_command(course.command, course.turn_rad_s, course.backward):
+        gait, command, followed = playable(
+            gait, self.meter.limits, self._bridge, course.command, course.turn_rad_s
+        )
+        if command:
             gait = gait.model_copy(update={"ramp_s": self.meter.hardware.ramp_s})
             course = course.model_copy(update={"command": command, "turn_rad_s": 0.0})
 
@@ -120,7 +123,7 @@ class Walker:
                 self._client.try_to_stop(reason)
             while report.outcome == "completed" and self._log_obstacle(self.meter.question(report)):
                 self._stand_by(check_in)
-            measurement = self._measure(report, trace, gait, course, duration_s)
+            measurement = self._measure(report, trace, followed, course, duration_s)
             reason = report.reason
             if measurement and abs(measurement.speed_m_s) > self._most_m_s:  # unseen by the bridge
                 reason = too_fast(abs(measurement.speed_m_s), self._most_m_s)
@@ -263,11 +266,19 @@ class Walker:
         return report
 
     def _measure(
-        self, report: Report, trace: Trace | None, gait: Gait, course: Course, duration_s: float
+        self,
+        report: Report,
+        trace: Trace | None,
+        followed: Command | None,
+        course: Course,
+        duration_s: float,
     ) -> Measurement | None:
         if report.outcome == "fell":
             return None
         figures, costs = self.meter.figures(report), {}
+        if followed:
+            went_m_s = figures["speed_m_s"] or 0.0, figures.get("sideways_m_s") or 0.0
+            figures["speed_error_m_s"] = round(math.dist(went_m_s, followed[:2]), 6)
         if trace is not None:
             steady = trace.between(course.run_up_s, min(duration_s, self._finished_s))
             # What was asked of a motor is unknown without its latency; what it gave must do.

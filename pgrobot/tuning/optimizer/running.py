@@ -6,6 +6,7 @@ from pgrobot.gait.running import RunningFigures
 from pgrobot.robot.heat import MotorHeat, minutes_to_overheat
 from pgrobot.robot.spec import RobotSpec
 from pgrobot.trial.records import Measurement
+from pgrobot.tuning.modelled_envelope import WAYS, modelled_envelope
 from pgrobot.tuning.on_model import modelled_measurement
 from pgrobot.tuning.optimizer.tally import Tally
 from pgrobot.tuning.runlog.reader import Run
@@ -23,6 +24,11 @@ def running_figures(run: Run, best: Tally) -> RunningFigures:
         time_s = time_s or MotorHeat(spec).shortest_time_s
         (gait,) = plan.family(run.robot_model.robot).compile([best.parameters])
         envelope, missing = gait.command_envelope, set(STATED) - figures.keys()
+        if envelope and plan.venue.differs_from_model:
+            envelope = modelled_envelope(
+                run.robot_model, gait, envelope, best.speed_m_s, plan.venue.sensors
+            )
+            modelled |= {f"envelope.{key}" for key in WAYS}
         if missing and (model := modelled_measurement(run.robot_model, gait, plan.confirm_course)):
             figures = {key: round(model.flat()[key], 4) for key in missing} | figures
             modelled |= missing

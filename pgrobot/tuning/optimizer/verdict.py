@@ -94,6 +94,8 @@ def _write_gait(
         own = OwnGait(parameters=played, confirmed=confirmation)
         return write_whole(path, own.model_dump_json(indent=2) + "\n")
     (gait,) = run.plan.family(run.robot_model.robot).compile([parameters])
+    if confirmation and confirmation.envelope:
+        gait = gait.model_copy(update={"envelope": confirmation.envelope})
     return gait.model_copy(update={"confirmed": confirmation}).save(path)
 
 

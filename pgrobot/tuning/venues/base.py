@@ -8,6 +8,7 @@ from typing import ClassVar, Literal, NamedTuple, Self
 from pgrobot.files import Record
 from pgrobot.gait.compiled import VenueName
 from pgrobot.robot.geometry import Robot
+from pgrobot.trial.driving import Sensors
 from pgrobot.trial.hardware import Hardware
 from pgrobot.trial.objective import Objective
 from pgrobot.trial.records import Course, World
@@ -67,6 +68,11 @@ class Venue(Record):
     def hardware_settings(self) -> Hardware:
         """The `[hardware]` table with which to walk this run's gaits on a robot."""
         return Hardware()
+
+    @property
+    def sensors(self) -> Sensors:
+        """What a drivable gait senses here, unless a trial's world takes some away."""
+        return "all"
 
     @property
     def directions(self) -> tuple[bool, ...]:

@@ -8,6 +8,7 @@ from typing_extensions import override
 
 from pgrobot.gait.compiled import VenueName
 from pgrobot.robot.geometry import Robot
+from pgrobot.trial.driving import Sensors
 from pgrobot.trial.hardware import Hardware
 from pgrobot.trial.objective import Objective
 from pgrobot.tuning.keyboard import has_keyboard
@@ -23,6 +24,7 @@ class Robots(RealTimeVenue):
     bridges: tuple[str, ...]  # their addresses
     hardware: Hardware
     simulated: bool = False  # whether the bridges have the `sim` driver
+    sensed: Sensors = "all"
 
     has_model = True
 
@@ -45,6 +47,11 @@ class Robots(RealTimeVenue):
     @override
     def hardware_settings(self) -> Hardware:
         return self.hardware
+
+    @property
+    @override
+    def sensors(self) -> Sensors:
+        return self.sensed
 
     @property
     @override
