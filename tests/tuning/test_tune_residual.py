@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from helpers import answer, drive_gait_of, model_of, refusal
+from helpers import answer, drive_gait_of, model_of, pgrobot, refusal
 
 from pgrobot.gait.compiled import Gait
-from pgrobot.gait.feedback import is_learned
+from pgrobot.gait.feedback import is_learned, learned_of
 from pgrobot.gait.policy import FEATURES, Reflexes
 from pgrobot.simulation.walk import walk
 from pgrobot.stepwise.feedback import FeedbackLearner, FeedbackOptions
@@ -13,6 +13,7 @@ from pgrobot.stepwise.following import CommandReader
 from pgrobot.trial.drills import Drills
 from pgrobot.trial.objective import Objective
 from pgrobot.trial.records import Course, Request, typical_world
+from pgrobot.tuning.prepare import RunOptions, prepare
 from pgrobot.tuning.runlog.reader import Run
 
 CONFIG = """
@@ -113,3 +114,28 @@ def test_feet_that_lift_too_little_lower_the_reward():
         return reader.read(trial.trace(), trial.result)[1][-20:].mean()
 
     assert reward(0) == reward(0.5) > 1.5 * reward(2)
+
+
+@pytest.mark.parametrize(
+    ("config", "learner", "robot"),
+    [
+        ("go2-pushes", None, "go2"),
+        ("go2", "natural-actor-critic", "go2"),
+        ("servodog", "td-actor-critic", "servodog"),
+    ],
+)
+def test_the_bundled_configs_add_a_policy_to_a_drivable_gait(config, learner, robot, tmp_path):
+    drive_gait_of(robot).save(tmp_path / "gait.json")
+    plan, _ = prepare(RunOptions(config, tmp_path / "gait.json", {"learner": learner}))
+    assert plan.learns_feedback and plan.family_name == "drive" and plan.budget.updates
+    assert plan.confirm_course.driving.task == "tour"
+
+
+@pytest.mark.slow
+def test_it_learns_through_a_bridge(sim_bridge, tmp_path):
+    config = tmp_path / "robot.toml"
+    config.write_text('robot = "servodog"\nfamily = "drive"\n[hardware]\nmeasure_s = 1.0\n')
+    options = ["--learner", "td-actor-critic", "--trials", 16, "--bridge", sim_bridge()]
+    pgrobot("tune", config, *options, "--out", tmp_path / "run")
+    with Run(tmp_path / "run") as run:
+        assert any(learned_of(run.updates()[-1].recommended).values())
