@@ -22,7 +22,7 @@ class BlockwisePolicy(GaussianPolicy):
         """Those of `gaussian`, with defaults for a start that is already good."""
 
         pairs: int = Field(32, ge=1, le=500)
-        width: float = Field(0.045, gt=0, le=1)
+        width: float = Field(0.06, gt=0, le=1)
         final_width: float = Field(0.02, gt=0, le=1)
         step: PositiveFloat = 1.0
         momentum: float = Field(0.5, ge=0, lt=1)

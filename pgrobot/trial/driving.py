@@ -9,10 +9,10 @@ from pgrobot.robot.spec import Ground
 
 Share = Annotated[float, Field(ge=-1, le=1)]
 Sensors = Literal["all", "imu", "none"]
-Task = Literal[
-    "cruise", "stop", "sprint", "edge", "swerve", "kick", "blocks", "slope", "blind", "tour",
-    "follow",
-]  # fmt: skip
+SearchTask = Literal[
+    "cruise", "stop", "sprint", "edge", "swerve", "kick", "blocks", "slope", "blind"
+]
+Task = SearchTask | Literal["tour", "follow"]
 
 TASK_MEANINGS: dict[str, str] = {
     "cruise": "everyday speeds, on little energy",
@@ -40,6 +40,7 @@ class Demands(Record):
     clearance_m: float  # to which each foot lifts
     blocks_m: float  # the highest that it is trained on
     slope_rad: float  # likewise
+    tasks: tuple[Task, ...] = Field(min_length=1)  # of the search's rounds, in turn
 
 
 class Driving(Record):

@@ -111,11 +111,11 @@ class Drive(Family):
         quantity, regime = parameter_rows()[name]
         starts = quantity.agile if scales.agile else quantity.servo
         start = starts[regime or "slow"] if isinstance(starts, dict) else starts
-        low, high = quantity.bounds
+        low, high = (not scales.agile and quantity.servo_bounds) or quantity.bounds
         if name == "ground_share":  # so that it can stop with all its feet down
             low = 0.5
         unit = scales.units[quantity.scale]
-        parameter = Parameter.tidied(unit * max(start, low), unit * low, unit * high)
+        parameter = Parameter.tidied(unit * min(max(start, low), high), unit * low, unit * high)
         if quantity.lateral and not scales.steps_sideways:
             return Parameter(start=0, low=0, high=0)
         if name in GAINS:

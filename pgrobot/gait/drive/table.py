@@ -27,6 +27,7 @@ class Quantity(Record):
     means: str
     scale: str = "one"
     bounds: tuple[float, float]
+    servo_bounds: tuple[float, float] | None = None  # for a robot that cannot catch itself
     group: Group | None = None  # None: that of each regime
     lateral: bool = False  # whether it is zero on legs that cannot move a foot sideways
     # The start on quick motors and on hobby servos: one number, or one for each regime.

@@ -76,6 +76,7 @@ def demands_of(config: Config, robot: Robot) -> Demands:
         clearance_m=objective.wanted_clearance_m(robot),
         blocks_m=ground.blocks_m,
         slope_rad=ground.slope_rad,
+        tasks=config.search.tasks or Drills(robot).cycle,
     )
 
 

@@ -10,6 +10,7 @@ from pgrobot.errors import UserError
 from pgrobot.files import DATA, Settings, find, read_table, validate
 from pgrobot.gait.families import DEFAULT_FAMILY, family_class
 from pgrobot.robot.spec import Ground, WorldRanges, bundled_robots
+from pgrobot.trial.driving import SearchTask
 from pgrobot.trial.hardware import Hardware
 from pgrobot.trial.objective import Objective
 from pgrobot.trial.records import MAX_TRIAL_S
@@ -51,6 +52,7 @@ class Search(Settings):
     updates: int | None = Field(None, ge=0, le=MAX_TRIALS)  # in place of `trials`
     traversals: int = Field(1, ge=1, le=100)  # of each gait
     further: tuple[str, ...] = ()  # parameters to add, which a robot has too few trials for
+    tasks: tuple[SearchTask, ...] | None = Field(None, min_length=1)  # of a drivable gait, in turn
     stages: tuple[Stage, ...] | None = Field(None, min_length=1)
 
 

@@ -27,11 +27,13 @@ class DriveSearch(ParameterSearch):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self._drills = Drills(run.robot_model.robot)
+        assert run.plan.demands is not None
+        self._cycle = run.plan.demands.tasks
         self._family = run.plan.family(run.robot_model.robot)
 
     @override
     def next_round(self, speed_m_s: float) -> tuple[list[dict[str, float]], Course]:
-        plan, update, cycle = self._run.plan, self.learner.updates, self._drills.cycle
+        plan, update, cycle = self._run.plan, self.learner.updates, self._cycle
         assert plan.demands is not None
         rng = np.random.default_rng([plan.seed, update, 1])
         course = self._drills.course(cycle[update % len(cycle)], plan.demands, rng)
@@ -66,11 +68,11 @@ class DriveSearch(ParameterSearch):
         return [favourite, *smaller[len(smaller) > 2 :][:1], *smaller[1:][-1:]]
 
     def _focus(self) -> None:
-        task = self._drills.cycle[self.learner.updates % len(self._drills.cycle)]
+        task = self._cycle[self.learner.updates % len(self._cycle)]
         self.learner.focus = self._drills.focus(task, list(self.parameters))
 
     def _kick_m_s(self, update: int) -> float:
-        cycle = self._drills.cycle
+        cycle = self._cycle
         earlier = (each for each in reversed(range(update)) if cycle[each % len(cycle)] == "kick")
         if (last := next(earlier, None)) is None:
             return round(FIRST_KICK_SPEED_SCALES * self._drills.scales.speed_m_s, 3)
