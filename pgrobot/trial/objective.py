@@ -49,7 +49,7 @@ class Objective(Settings):
     @property
     def terms(self) -> list[Cost]:
         """The costs that are turned on, in the order in which they are summed."""
-        costs = [kind(self) for kind in (*WITH_OWN_KEYS, *REQUIREMENTS)]
+        costs = [kind(self) for kind in WITH_OWN_KEYS + REQUIREMENTS]
         costs += [trace_costs().get(name, TraceCost)(self, name) for name in self.costs]
         return [cost for cost in costs if cost.is_on]
 

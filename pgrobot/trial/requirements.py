@@ -69,4 +69,4 @@ class Clearance(Requirement):
         return CLEARANCE_WEIGHT * max(0, 1 - value / wanted_m)
 
 
-REQUIREMENTS = (Heat, Clearance)
+REQUIREMENTS: tuple[type[Cost], ...] = (Heat, Clearance)
