@@ -71,7 +71,7 @@ def _driving(tuned: Tuned) -> Iterator[str]:
         f"backward and {sideways}; turns at up to {envelope.turn_rad_s:.2f} rad/s"
     )
     if "envelope.turn_rad_s" in tuned.modelled:
-        yield f"        forward {WORDING[tuned.on].where}, and the rest{MODELLED}"
+        yield f"        forward was tried {WORDING[tuned.on].where}, and the rest on its model"
     best = tuned.best_figures
     if best and best.speed_error_m_s is not None and best.turn_error_rad_s is not None:
         yield (

@@ -17,7 +17,7 @@ from pgrobot.drivers.petoi_skill import FRAME_RANGE_S, FRAME_S, Bittle
 from pgrobot.drivers.port import PORT_HELP
 from pgrobot.drivers.retired import RestedByModel
 from pgrobot.errors import UserError
-from pgrobot.gait.compiled import Gait
+from pgrobot.gait.compiled import CycleGait, Gait
 from pgrobot.robot.geometry import Robot
 
 BOOT_S, RETRY_S = 10.0, 1.0
@@ -47,7 +47,7 @@ class PetoiDriver(Driver):
         self._is_on = self._is_stopping = self._is_looping = self._in_stride = False
         self._stop_error: str | None = None  # why a stop may not have arrived
         self._retry_s = 0.0
-        self._cued: Gait | None = None
+        self._cued: CycleGait | None = None
         self._pose: list[int] | None = None
         self._stored: list[int] | None = None  # the skill that the board is known to have kept
 
@@ -70,6 +70,7 @@ class PetoiDriver(Driver):
 
     def cue(self, gait: Gait | None, in_stride: bool) -> None:
         """Note the gait that the next `write` is to loop."""
+        assert gait is None or isinstance(gait, CycleGait)  # since it never `drives`
         self._cued, self._in_stride = gait, in_stride
 
     def write(
@@ -145,7 +146,7 @@ class PetoiDriver(Driver):
         else:
             yield Finding("condition", "ok", found)
 
-    def _loop(self, gait: Gait) -> None:
+    def _loop(self, gait: CycleGait) -> None:
         skill = self._bittle.skill(gait, self.options.frame_s)
         if skill == self._stored:
             self._link.send("T")  # plays it again, and spares the flash

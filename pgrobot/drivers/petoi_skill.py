@@ -8,7 +8,7 @@ import numpy as np
 from pgrobot.arrays import Floats
 from pgrobot.drivers.calibration import load_map, narrowed
 from pgrobot.errors import UserError
-from pgrobot.gait.compiled import Gait
+from pgrobot.gait.compiled import CycleGait
 from pgrobot.robot.geometry import Robot
 
 FRAME_S = 0.012  # the delays in the firmware's loop add up to this
@@ -54,7 +54,7 @@ class Bittle:
         flat: list[int] = degrees[..., self._slots.argsort()].round().astype(int).ravel().tolist()
         return flat
 
-    def check_reaches(self, gait: Gait) -> None:
+    def check_reaches(self, gait: CycleGait) -> None:
         """Raise `UserError` if the gait goes beyond the firmware's joint limits."""
         limits, cycle = self.reach.geometry, gait.cycle_rad
         beyond = np.maximum(limits.lower_rad.ravel() - cycle, cycle - limits.upper_rad.ravel())
@@ -70,7 +70,7 @@ class Bittle:
         pairs = enumerate(self.degrees(angles_rad), FIRST_SLOT)
         return [number for pair in pairs for number in pair]
 
-    def skill(self, gait: Gait, frame_s: float) -> list[int]:
+    def skill(self, gait: CycleGait, frame_s: float) -> list[int]:
         """What follows `K`: frames, roll, pitch, a multiplier, then the angles."""
         frames = max(2, math.ceil(gait.period_s / frame_s - 1e-9))  # never faster than asked
         if frames > MOST_FRAMES:

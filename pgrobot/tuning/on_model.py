@@ -24,7 +24,7 @@ def modelled_steer_rad_s(robot_model: RobotModel, gait: Gait) -> float:
         return [each.result for each in walk(robot_model, [gait] * len(worlds), worlds, course)]
 
     speed_m_s = float(np.median([result.speed_m_s or 0.0 for result in results(own)]))
-    ladder = TurnLadder(max_turn_rad_s=gait.max_turn_rad_s, speed_m_s=speed_m_s)
+    ladder = TurnLadder(max_turn_rad_s=gait.steering_limit_rad_s, speed_m_s=speed_m_s)
     while not ladder.settled:
         ladder = ladder.after(each for course in ladder.courses(own) for each in results(course))
     return ladder.steer_rad_s

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from helpers import gait_of, model_of
+from helpers import drive_gait_of, gait_of, model_of
 
 from pgrobot.gait.limits import GaitLimits, halt_s
 from pgrobot.measure import meter, tape
@@ -21,11 +21,12 @@ def clock(monkeypatch):
     return now
 
 
-def traverse(clock, timer, gait, speed_m_s, presses_s):
+def traverse(clock, timer, gait, speed_m_s, presses_s, command=None):
     """Ramps up and halts as a bridge does. Returns the distance, and the bridge's report."""
     course = timer.hardware.course(timer.robot.spec.limits, 0, backward=False)
+    course = course.model_copy(update={"command": command})
     duration_s = timer.begin(gait, course, manoeuvre=None)
-    halting_s = halt_s(timer.limits.commanded_speed_m_s(gait))
+    halting_s = halt_s(timer.limits.commanded_speed_m_s(gait, command))
     elapsed_s, walked_m, share, halting = 0.0, 0.0, 0.0, False
     while share > 0 or not halting:
         for press_s in presses_s:
@@ -68,3 +69,16 @@ def test_without_two_good_presses_only_a_typed_distance_goes_on(clock, presses_s
     assert timer.question(report) == ""
     assert timer.figures(report)["speed_m_s"] == pytest.approx(0.15, rel=0.02)
     assert timer.waiting(robot_is_ready=True) and not timer.takes("1")
+
+
+@pytest.mark.parametrize("speed_m_s", [0.1, 0.4, -0.7])
+def test_a_drivable_gait_s_last_steps_do_not_count_as_walking(clock, speed_m_s):
+    robot, gait = model_of("go2").robot, drive_gait_of("go2").model_copy(update={"ramp_s": 1.0})
+    timer = tape.TapeMeter(Hardware(meter="tape", runway_m=4), robot)
+    walked_m, report = traverse(clock, timer, gait, abs(speed_m_s), [], (speed_m_s, 0, 0))
+    report.elapsed_s += 0.6  # on the spot
+    assert walked_m < 4 - 2 * robot.turning_radius_m
+    assert timer.question(report) == tape.ASK_DISTANCE
+    for key in f"{walked_m:.3f}\n":
+        timer.takes(key)
+    assert timer.figures(report)["speed_m_s"] == pytest.approx(abs(speed_m_s), rel=0.02)

@@ -84,7 +84,7 @@ def test_a_drivable_result_goes_on_a_robot_and_stays_drivable(sim_bridge):
     assert narrowed.envelope.forward_m_s < 0.05 and narrowed.confirmed is None
     words = "--from", "first/best.json", "--bridge", sim_bridge(), "--trials", 12
     said = pgrobot("tune", "servodog", *words, "--out", "second").stdout
-    assert "the rest, going by the robot's model" in said
+    assert "the rest on its model" in said
     gait = Gait.load("second")
     assert gait.envelope == gait.confirmed.envelope and gait.confirmed.on == "simulated robot"
     assert gait.confirmed.speed_m_s == pytest.approx(gait.envelope.forward_m_s, rel=0.2)
