@@ -30,7 +30,7 @@ class Recording:
     period_s: float  # of its steps, after the run-up
 
     @classmethod
-    def of(cls, trial: Trial, gait: Gait, trace: Trace | None, limits: GaitLimits) -> Self:
+    def of(cls, trial: Trial, gait: Gait, trace: Trace | None, limits: GaitLimits) -> "Recording":
         """The recording of a completed trial.
 
         Without a usable trace, the commands are the gait's own, and only the speed is known.
@@ -39,7 +39,7 @@ class Recording:
         command = gait.held_command(course.command, course.turn_rad_s, course.backward)
         speed_m_s = limits.commanded_speed_m_s(gait, command)
 
-        def recording(trace: Trace) -> Self:
+        def recording(trace: Trace) -> "Recording":
             period_s = stride_period_s(gait, trace.between(course.run_up_s, math.inf))
             return cls(trial, gait, trace, period_s)
 

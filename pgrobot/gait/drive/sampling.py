@@ -68,8 +68,12 @@ def as_cycle_within(gait: DriveGait, limits: GaitLimits, speed_m_s: float | None
 
     With no speed given, it is the one at which the gait walks until it is commanded.
     """
-    gait = limits.narrowed(gait)
-    cycle = as_cycle(gait, gait.default_speed_m_s if speed_m_s is None else speed_m_s)
+    narrowed = limits.narrowed(gait)
+    wanted_m_s = narrowed.default_speed_m_s if speed_m_s is None else speed_m_s
+    # What it allows with no sensors is a share of its whole envelope, not of the narrowed one.
+    whole = gait.envelope.model_copy(update={"turn_rad_s": narrowed.envelope.turn_rad_s})
+    gait = narrowed.model_copy(update={"envelope": whole})
+    cycle = as_cycle(gait, narrowed.envelope.hold(wanted_m_s, 0, 0)[0])
     for _ in range(MOST_SLOWINGS):
         # Its stride allows for slipping feet, and the limits do not.
         if limits.commanded_speed_m_s(cycle) <= limits.body_speed_m_s:
