@@ -137,14 +137,14 @@ def _petoi(options: argparse.Namespace, path: Path) -> Answer:
 
 
 def _gait(options: argparse.Namespace, path: Path) -> Answer:
-    from pgrobot.analysis.export.firmware import chosen_gait, firmware_gait
+    from pgrobot.analysis.export.firmware import chosen_gait, gait_within_limits
 
     if options.speed_m_s is not None:
         tables = _tables(options)
         tables.gait.save(path)
         return _about_tables(tables, options.speed_m_s)
     source = (options.run, options.trial, options.robot)
-    gait, _ = firmware_gait(*source, True) if options.within_limits else chosen_gait(*source)
+    gait = gait_within_limits(*source) if options.within_limits else chosen_gait(*source)[0]
     gait.save(path)
     return _about(gait)
 

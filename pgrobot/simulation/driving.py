@@ -104,7 +104,7 @@ def commands_over_time(
     if not isinstance(gait, DriveGait):
         return []
     commands = np.array(course.commands_in(world, gait))
-    commands *= 1 if sensors == "all" else gait.blind_envelope_share
+    commands *= gait.command_share(sensors == "all")
     begins = accumulate(map(sum, _spans(course, gait.feedback_s)), initial=0)
     times_s = [round(begin * gait.feedback_s, 6) for begin in begins]
     return list(zip(times_s, commands.tolist(), strict=False))

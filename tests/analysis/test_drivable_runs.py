@@ -13,18 +13,21 @@ import pytest
 from helpers import QUICK_DRIVE_CONFIG, answer, drive_gait_of, gait_of, model_of, pgrobot, refusal
 
 from pgrobot import GaitPlayer, load_run
+from pgrobot.analysis.fit import solve
+from pgrobot.analysis.fit.job import fit
 from pgrobot.analysis.replay.pick import pick
 from pgrobot.analysis.replay.scene import ReplayScene, clips_of
 from pgrobot.analysis.report.tasks import effects_by_task
 from pgrobot.analysis.stride import stride_period_s
 from pgrobot.gait.compiled import Gait
-from pgrobot.gait.drive.sampling import as_cycle
+from pgrobot.gait.drive.sampling import as_cycle, as_cycle_within
 from pgrobot.gait.limits import GaitLimits
 from pgrobot.gait.parameters import Parameter
 from pgrobot.simulation.ground import BUMPS, slopes
 from pgrobot.simulation.model import FLOOR
 from pgrobot.trial.figures import followed
 from pgrobot.trial.trace import Trace
+from pgrobot.tuning.prepare import RunOptions, prepare
 from pgrobot.tuning.runlog.reader import Run
 
 slow = pytest.mark.slow
@@ -181,6 +184,10 @@ def test_a_gait_exported_within_the_limits_claims_no_higher_speed():
     said = answer("export", "fast.json", "--format", "gait", "--within-limits", "--out", "g.json")
     limit_m_s = GaitLimits(model_of("go2").robot).body_speed_m_s
     assert said["envelope"]["forward_m_s"] == Gait.load("g.json").envelope.forward_m_s < limit_m_s
+    whole = Gait.load("fast.json")
+    blind_m_s = whole.envelope.forward_m_s * whole.blind_envelope_share
+    tables = as_cycle_within(whole, GaitLimits(model_of("go2").robot), 9)
+    assert 0.5 * min(blind_m_s, limit_m_s) < tables.parameters["speed_m_s"] < limit_m_s
 
 
 @slow
@@ -203,3 +210,18 @@ def test_the_period_of_a_drivable_gait_is_read_from_its_targets():
     period_s = as_cycle(gait, 0.5).period_s
     assert period_s != pytest.approx(gait.period_s, rel=0.05)
     assert stride_period_s(gait, steady) == pytest.approx(period_s, rel=0.01)
+
+
+@slow
+def test_a_robot_s_run_is_checked_reported_and_fitted(sim_bridge, monkeypatch):
+    bridge = sim_bridge(latency_s=0.03, weak_motor="rear_left_knee", weak_motor_share=0.6)
+    answer("tune", "servodog", "--bridge", bridge, "--trials", 30, "--out", "run")
+    assert answer("replay", "run", "--check")["mismatches"] == 0
+    page = Path(answer("report", "run")["report"]).read_text()
+    assert "<dt>Forward</dt>" in page and "<dt>Backward, modelled</dt>" in page
+    monkeypatch.setattr(solve, "STAGES", (solve.FitPass(3, 0.8, 2, False),))
+    fitted = fit(Path("run"))
+    assert fitted.after.angles_rad < fitted.before.angles_rad
+    plan = prepare(RunOptions(fitted.config, None))[0]
+    assert plan.demands and plan.start == pytest.approx(Gait.load("run").parameters, abs=1e-4)
+    assert sum(each.low < each.high for each in plan.parameters.values()) > 100

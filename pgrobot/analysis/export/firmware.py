@@ -46,8 +46,8 @@ def firmware_gait(
 ) -> tuple[Gait, RobotModel]:
     """The chosen gait and its robot, if the gait keeps to the robot's hardware limits.
 
-    If it does not, `within_limits` takes the run's best gait that does. A drivable gait is
-    narrowed to them.
+    If it does not, `within_limits` takes the run's best gait that does. A drivable gait comes
+    whole, and is still to be narrowed.
 
     Raises `UserError` if the
     gait is beyond the limits otherwise, or if it falls.
@@ -80,12 +80,16 @@ def firmware_gait(
         with Run(source) as run:
             if pick(run, trial).result.outcome == "fell":
                 raise UserError(f"The robot fell in trial {trial}. Choose another with --trial.")
-    if not gait.takes_commands:
-        return _tried(gait, robot_model, source), robot_model
-    narrowed = limits.narrowed(gait)
+    return gait if gait.takes_commands else _tried(gait, robot_model, source), robot_model
+
+
+def gait_within_limits(source: Path, trial: str | None, robot: str | None) -> Gait:
+    """The `firmware_gait` within the limits, as a file. A drivable one is narrowed to them."""
+    gait, robot_model = firmware_gait(source, trial, robot, within_limits=True)
+    narrowed = GaitLimits(robot_model.robot).narrowed(gait)
     if narrowed.command_envelope != gait.command_envelope:  # its figures were of a higher speed
-        narrowed = narrowed.model_copy(update={"confirmed": None})
-    return narrowed, robot_model
+        return narrowed.model_copy(update={"confirmed": None})
+    return narrowed
 
 
 def confirmation_of(gait: Gait) -> str:

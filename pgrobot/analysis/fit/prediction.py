@@ -6,7 +6,6 @@ import numpy as np
 
 from pgrobot.analysis.fit.playback import ModelVariant, play_back
 from pgrobot.analysis.fit.recording import FOOTING_S, MOST_STEADY_S, Recording
-from pgrobot.analysis.replay.pick import with_sensors_of
 from pgrobot.arrays import Floats
 from pgrobot.files import Record
 from pgrobot.simulation.model import RobotModel
@@ -44,11 +43,10 @@ def simulated_speeds_m_s(
 ) -> Floats:
     """Speeds (trial, world) of the trials' gaits, simulated as in `tune`. NaN is a fall."""
     simulator = Simulator(robot_model, run.plan.family(run.robot_model.robot))
-    requests = []
-    for trial in trials:
-        request, own = trial.request, with_sensors_of(run, trial, worlds)
+    requests, worlds = [], [world.sensing(run.plan.venue.sensors) for world in worlds]
+    for request in (trial.request for trial in trials):
         course = request.course.model_copy(update={"homeward": False})  # both ways share a batch
-        requests += [request.model_copy(update={"course": course, "world": w}) for w in own]
+        requests += [request.model_copy(update={"course": course, "world": w}) for w in worlds]
     measured = [walk.result.measurement for batch in simulator.batches(requests) for walk in batch]
     speeds_m_s = [each.speed_m_s if each else np.nan for each in measured]
     return np.reshape(speeds_m_s, (len(trials), len(worlds)))

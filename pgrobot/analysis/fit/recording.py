@@ -17,6 +17,7 @@ from pgrobot.trial.trace import Trace
 from pgrobot.tuning.runlog.records import Trial
 
 FOOTING_S = 0.3  # until then the feet stand wherever the last trial left them
+LAST_STEPS_PERIODS = 2  # which a drivable gait takes to stand, once it has braked
 LEAST_STEADY_SAMPLES, MOST_STEADY_S = 20, 3.0
 
 
@@ -44,7 +45,8 @@ class Recording:
             return cls(trial, gait, trace, period_s)
 
         if trace is not None and len(trace.time_s) and np.isfinite(trace.targets_rad).all():
-            trace = trace.between(0, trace.time_s[-1] - halt_s(speed_m_s))
+            halting_s = halt_s(speed_m_s) + (LAST_STEPS_PERIODS * gait.period_s if command else 0)
+            trace = trace.between(0, trace.time_s[-1] - halting_s)
             steady = (trace.time_s >= course.run_up_s).sum()
             if steady >= LEAST_STEADY_SAMPLES and (np.diff(trace.time_s) > 0).all():
                 return recording(trace)

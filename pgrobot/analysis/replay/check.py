@@ -111,7 +111,9 @@ def _best_file_faults(run: Run, summary: Summary) -> list[str]:
         return [str(error)]
     (gait,) = run.plan.family(run.robot_model.robot).compile([summary.parameters])
     expected = gait.model_dump(exclude={"confirmed", "turn_rad_s"})  # older files lack the turn
-    keys = [key for key, value in expected.items() if stored[key] != value]
+    if summary.envelope:  # on a robot, only a part of the gait's own may have held
+        expected["envelope"] = summary.envelope.model_dump()
+    keys = [key for key, value in expected.items() if stored.get(key) != value]
     confirmed = stored["confirmed"] or {}
     claims = {"on": summary.on, "speed_m_s": summary.best_speed_m_s}
     claims |= summary.model_dump(include=RunningFigures.model_fields.keys() - {"modelled"})

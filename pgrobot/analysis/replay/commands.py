@@ -1,6 +1,6 @@
 """What a drivable gait was commanded in a logged trial, as captions."""
 
-from pgrobot.analysis.replay.pick import gait_of, sensors_in
+from pgrobot.analysis.replay.pick import gait_of
 from pgrobot.simulation.driving import commands_over_time
 from pgrobot.trial.driving import SENSOR_PHRASES
 from pgrobot.trial.records import typical_world
@@ -12,8 +12,9 @@ Captions = tuple[tuple[float, str], ...]  # each with the time from which it hol
 
 def command_captions(run: Run, trial: Trial) -> Captions:
     """A caption for each command of the trial. There are none for a gait at one speed."""
-    request, sensors = trial.request, sensors_in(run, trial)
+    request = trial.request
     world = request.world or typical_world(run.robot_model.spec.worlds)
+    sensors = world.script.sensors if world.script else run.plan.venue.sensors
     lacking = "" if sensors == "all" else f", {SENSOR_PHRASES[sensors]}"
     commands = commands_over_time(gait_of(run, trial), world, request.course, sensors)
     return tuple((time_s, _in_words(*command) + lacking) for time_s, command in commands)

@@ -1,17 +1,12 @@
 """Finds the trial that a user names, with its gait and its trace."""
 
 import logging
-from collections.abc import Sequence
 
-import numpy as np
-
-from pgrobot.arrays import Floats
 from pgrobot.errors import UserError, suggest
 from pgrobot.gait.compiled import Gait
 from pgrobot.simulation.batch import silence_warnings
 from pgrobot.simulation.simulator import Simulator, engine
-from pgrobot.trial.driving import Script, Sensors
-from pgrobot.trial.records import Result, World, typical_world
+from pgrobot.trial.records import Result, typical_world
 from pgrobot.trial.trace import Trace
 from pgrobot.tuning.runlog.reader import Run
 from pgrobot.tuning.runlog.records import Trial
@@ -93,30 +88,9 @@ def simulated_trace(run: Run, trial: Trial) -> Trace:
     """The trace of the trial simulated again; a robot's trial is given the typical world."""
     request = trial.request
     if request.world is None:
-        (world,) = with_sensors_of(run, trial, [typical_world(run.robot_model.spec.worlds)])
+        world = typical_world(run.robot_model.spec.worlds).sensing(run.plan.venue.sensors)
         request = request.model_copy(update={"world": world})
     return next(simulator_of(run, threads=1).batches([request]))[0].trace()
-
-
-def with_sensors_of(run: Run, trial: Trial, worlds: Sequence[World]) -> list[World]:
-    """The worlds, in which a drivable gait senses only what it did in this trial on a robot."""
-    script = Script(commands=((0, 0, 0),), sensors=sensors_in(run, trial))
-    return [world.model_copy(update={"script": script}) for world in worlds]
-
-
-def sensors_in(run: Run, trial: Trial) -> Sensors:
-    """What the robot sensed in the trial. If no trace tells, it is taken to have sensed all."""
-    if world := trial.request.world:
-        return world.script.sensors if world.script else "all"
-    if (trace := run.trace(trial.request.id)) is None:
-        return "all"
-
-    def read(column: Floats | None) -> bool:
-        return column is not None and bool(np.isfinite(column).any())
-
-    if not read(trace.gyro_rad_s):
-        return "none"
-    return "all" if read(trace.angles_rad) else "imu"
 
 
 def simulator_of(run: Run, threads: int) -> Simulator:

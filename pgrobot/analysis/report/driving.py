@@ -9,6 +9,7 @@ from pgrobot.arrays import Flags
 from pgrobot.trial.driving import SENSOR_PHRASES, TASK_MEANINGS
 
 LISTED_EFFECTS = 3
+_WAYS = [("Forward", "m/s"), ("Backward", "m/s"), ("Sideways", "m/s"), ("Turn", "rad/s")]
 _TOUR_FIGURES = {
     "Top speed": ("speed_m_s", "m/s"),
     "Speed error": ("speed_error_m_s", "m/s"),
@@ -36,10 +37,8 @@ def envelope_tiles(study: Study) -> dict[str, str]:
     if study.summary is None or (envelope := study.summary.envelope) is None:
         return {}
     return {
-        "Forward": f"{envelope.forward_m_s:.2f} m/s",
-        "Backward": f"{envelope.backward_m_s:.2f} m/s",
-        "Sideways": f"{envelope.sideways_m_s:.2f} m/s",
-        "Turn": f"{envelope.turn_rad_s:.2f} rad/s",
+        label + ", modelled" * (f"envelope.{key}" in study.summary.modelled): f"{top:.2f} {unit}"
+        for (key, top), (label, unit) in zip(envelope, _WAYS, strict=True)
     }
 
 
