@@ -1,32 +1,39 @@
-"""Imports published models, tunes each, and prints a Markdown table of speeds beside targets.
+"""Imports published models, tunes a drivable gait and a trot for each, and prints a table.
 
     python benchmarks/import_table.py --out DIR "a1.urdf" "bittle.urdf --servo P1S" ...
 
 Each argument is a model's path and its flags for `pgrobot import`. "LABEL: PATH" names the row.
-The target is 0.5 √(gL), or 0.4 × L × the hip's top speed if that is less. CPU time is user and
-system time over all of a tune's processes. The exit status is 1 if any robot misses.
+The error and the falls are those of new tours, after the run. A robot misses if that error is a
+tenth of its top speed or more, if it falls, if its top speed is under 80 % of the trot's, or if its
+tune takes over three minutes. The exit status is then 1.
 """
 
 import argparse
 import json
 import math
-import resource
 import shlex
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
 import mujoco
+import numpy as np
 
 from pgrobot.bringup.importer.document import Document
-from pgrobot.robot.geometry import GRAVITY_M_S2
+from pgrobot.gait.compiled import Gait
 from pgrobot.simulation.model import RobotModel
+from pgrobot.simulation.walk import walk
+from pgrobot.trial.records import draw_worlds
+from pgrobot.trial.scripts import with_scripts
+from pgrobot.tuning.runlog.reader import Run
 
 MOST_MASS_ERROR = 0.03
+TOURS = 12
 HEAD = (
-    "Robot | Hip motor | Joints | Mass, kg | Mass error | L, m | Start, m/s | Tuned, m/s | "
-    "Target, m/s | CPU, s"
+    "Robot | Hip motor | Joints | Mass, kg | Mass error | L, m | Top speed, m/s | Trot, m/s | "
+    "Error over top speed | Falls | Minutes to overheat | Time, s"
 )
 
 
@@ -51,23 +58,31 @@ def stated_mass_kg(model: Path) -> float:
         return sum(float(inertial.attrib["mass"]) for inertial in root.iter("inertial"))
 
 
-def children_cpu_s() -> float:
-    """The user and system time of all child processes that have ended."""
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+def new_tours(folder: Path) -> tuple[float, int]:
+    """The RMS speed error in m/s and the falls of a run's gait, in worlds that it never met."""
+    with Run(folder) as run:
+        model, course, rng = run.robot_model, run.plan.confirm_course, np.random.default_rng(999)
+        worlds = with_scripts(draw_worlds(model.spec.worlds, TOURS, rng), course, model.robot, rng)
+        results = [each.result for each in walk(model, [Gait.load(folder)] * TOURS, worlds, course)]
+    errors_m_s = [each.measurement.speed_error_m_s for each in results if each.measurement]
+    return math.hypot(*errors_m_s) / math.sqrt(len(errors_m_s) or math.nan), TOURS - len(errors_m_s)
 
 
 def row(model: Path, flags: list[str], folder: Path, tune_flags: list[str]) -> tuple[str, bool]:
     """Import and tune one model. Returns its row, and whether it met its targets."""
     imported = pgrobot("import", model, "--out", folder, *flags)
     error = imported["mass_kg"] / stated_mass_kg(model) - 1
-    before_s = children_cpu_s()
+    began_s = time.perf_counter()
     tuned = pgrobot("tune", imported["config"], "--out", folder / "run", *tune_flags)
-    cpu_s = children_cpu_s() - before_s
+    took_s = time.perf_counter() - began_s
+    error_m_s, falls = new_tours(folder / "run")
+    try:
+        trot = pgrobot("tune", folder / "trot.toml", "--out", folder / "trot", *tune_flags)
+    except RuntimeError:  # no trot held up
+        trot = {"best_speed_m_s": 0.0}
     robot = RobotModel.load(folder).robot
     leg_m, motors = robot.leg_length_m, robot.spec.motor
     hip = motors(robot.spec.legs.front_left.joints[-2])
-    target = min(0.5 * math.sqrt(GRAVITY_M_S2 * leg_m), 0.4 * leg_m * hip.top_speed_rad_s)
     speed = tuned["best_speed_m_s"]
     servo = flags[flags.index("--servo") + 1] if "--servo" in flags else None
     figures = f"{hip.peak_torque_nm:g} N m, {hip.top_speed_rad_s:g} rad/s"
@@ -77,12 +92,15 @@ def row(model: Path, flags: list[str], folder: Path, tune_flags: list[str]) -> t
         f"{imported['mass_kg']:.3g}",
         f"{abs(error):.2%}",
         f"{leg_m:.3f}",
-        f"{tuned['start_speed_m_s']:.2f}",
-        f"{speed:.2f}{'' if speed >= target else ' (missed)'}",
-        f"{target:.2f}",
-        f"{cpu_s:.0f}",
+        f"{speed:.2f}",
+        f"{trot['best_speed_m_s']:.2f}",
+        f"{error_m_s / speed:.0%}",
+        falls,
+        tuned["minutes_to_overheat"] or "never",
+        f"{took_s:.0f}",
     ]
-    return " | ".join(map(str, cells)), speed >= target and abs(error) <= MOST_MASS_ERROR
+    met = error_m_s < 0.1 * speed and not falls and speed >= 0.8 * trot["best_speed_m_s"]
+    return " | ".join(map(str, cells)), met and took_s <= 180 and abs(error) <= MOST_MASS_ERROR
 
 
 def main() -> int:

@@ -1,4 +1,4 @@
-"""The mean CPU time of `GaitPlayer.step`, in microseconds, with and without feedback."""
+"""The CPU time of `GaitPlayer.step`, in µs: a trot's mean, and a drivable gait's worst."""
 
 import json
 import time
@@ -6,6 +6,7 @@ import time
 import numpy as np
 
 from pgrobot import GaitPlayer
+from pgrobot.gait.drive.family import Drive
 from pgrobot.gait.trot.family import Trot
 from pgrobot.robot.spec import bundled_robots
 from pgrobot.simulation.model import RobotModel
@@ -29,4 +30,15 @@ for name in sorted(bundled_robots()):
         for _ in range(TICKS):
             player.step(orientation, gyro)
         row[kind] = round(1e6 * (time.process_time() - began_s) / TICKS, 1)
+    family, times_s = Drive(robot), []
+    player = GaitPlayer(family.compile([family.start()])[0])
+    for _ in range(TICKS):
+        began_s = time.thread_time()
+        player.step(orientation, gyro, player.stand, 0 * player.stand)
+        times_s.append(time.thread_time() - began_s)
+    # Only the ticks that take a reading do any work.
+    working_us = 1e6 * np.array(times_s[:: round(player.gait.feedback_s / player.tick_s)])
+    row["drivable: median, 99 %, slowest"] = (
+        np.percentile(working_us, [50, 99, 100]).round().tolist()
+    )
     print(json.dumps(row))

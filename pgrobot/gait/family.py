@@ -30,6 +30,7 @@ class Family(ABC):
     takes_policy: ClassVar[bool] = False  # whether a learned feedback policy can be added
     # Parameters that `compile` may raise, so that a result can lie beyond their upper bounds.
     stretched: ClassVar[tuple[str, ...]] = ()
+    shrunk: ClassVar[tuple[str, ...]] = ()  # those that `slowed` may put below their lower bounds
 
     def __init__(
         self,

@@ -32,11 +32,20 @@ class Recorder:
         model, shape = robot_model.model, (stretches, worlds, self._per_stretch)
         widths = (model.nq, model.nv, model.nu, model.nu)
         self._columns = [np.empty((*shape, width), np.float32) for width in widths]
+        # Samples fall in step with the ticks, so they would miss how torque ripples between two.
+        self._squares = np.empty_like(self._columns[2]) if every > 1 else None
 
     def record(self, stretch: int, motion: Rollout, ids: Indices) -> None:
         """Keep one stretch of the worlds `ids`."""
         for column, values in zip(self._columns, motion, strict=True):
             column[stretch, ids] = values[:, self._kept]
+        if self._squares is not None:
+            torques = motion.torques_nm.reshape(
+                len(ids), self._per_stretch, -1, self._squares.shape[-1]
+            )
+            self._squares[stretch, ids] = (
+                np.einsum("wskj,wskj->wsj", torques, torques) / torques.shape[2]
+            )
 
     def trace(self, world: int, first_stretch: int, end_stretch: int | None = None) -> Trace:
         """One world's trace, from a stretch up to but not including another."""
@@ -45,6 +54,7 @@ class Recorder:
             each[rows, world].astype(float).reshape(-1, each.shape[-1]) for each in self._columns
         )
         first = first_stretch * self._per_stretch + 1
+        rms = torques if self._squares is None else np.sqrt(self._squares[rows, world], dtype=float)
         return Trace(
             time_s=(first + np.arange(len(qpos), dtype=float)) * self._interval_s,
             targets_rad=targets,
@@ -54,6 +64,7 @@ class Recorder:
             angles_rad=qpos[:, self._robot_model.qpos_columns],
             speeds_rad_s=qvel[:, self._robot_model.dof_columns],
             torques_nm=torques,
+            rms_torques_nm=rms.reshape(torques.shape),
         )
 
 

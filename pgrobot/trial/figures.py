@@ -84,7 +84,9 @@ def clearance_m(trace: Trace, geometry: Geometry, foot_radius_m: float, period_s
 def motor_figures(trace: Trace, heat: MotorHeat) -> dict[str, float]:
     """The mean electrical power, the hottest motor, and the heat at which it would settle."""
     assert trace.torques_nm is not None and trace.speeds_rad_s is not None
-    heats = heat.steady_heats(trace.torques_nm)
+    heats = heat.steady_heats(
+        trace.torques_nm if trace.rms_torques_nm is None else trace.rms_torques_nm
+    )
     return _rounded(
         electrical_power_w=heat.electrical_power_w(trace.torques_nm, trace.speeds_rad_s).mean(),
         steady_heat=heats.max(),

@@ -65,7 +65,8 @@ def _draw_scripts(
             between = [on_edge() for _ in range(driving.later_commands - 3)]
             commands = [ahead, edges, *between, everyday, 0 * ahead]
         case _:
-            commands = [0.4 * everyday + ahead * (0.15 if agile else 0.4)]
+            standing = (driving.task == "kick") & (spread() < 0.2)
+            commands = [~standing * (0.4 * everyday + ahead * (0.15 if agile else 0.4))]
     # Some are light, as a robot within a bridge's limits must catch those with slower joints.
     strengths = np.where(spread() < 0.25, 0.3, 1) * (0.75 + 0.35 * spread())
     kicks = driving.kick_m_s * strengths * np.exp(2j * np.pi * spread())

@@ -37,6 +37,7 @@ class Trace:
     angles_rad: Floats | None = None
     speeds_rad_s: Floats | None = None
     torques_nm: Floats | None = None
+    rms_torques_nm: Floats | None = None  # since the sample before; only while simulating
 
     def between(self, first_s: float, last_s: float) -> Self:
         """The samples from `first_s` to `last_s`, both included."""
@@ -71,7 +72,7 @@ class Trace:
         arrays = {
             key: array.astype(np.float32 if key in precise else np.float16)
             for key, array in vars(self).items()
-            if array is not None
+            if array is not None and key != "rms_torques_nm"
         }
         buffer = io.BytesIO()
         np.savez(buffer, allow_pickle=False, **arrays)

@@ -109,7 +109,7 @@ def test_with_an_imu_alone_it_levels_itself_and_does_not_step():
     )
     shortened_m = after - before
     assert (shortened_m[::2] - shortened_m[1::2] > 0.002).all()
-    assert np.abs(np.diff(targets, axis=0)).max() < 0.005
+    assert np.ptp(targets[-100:], axis=0).max() < 0.01
 
 
 def test_a_robots_targets_do_not_depend_on_its_batch():

@@ -27,6 +27,7 @@ BLINDING_S = 0.5  # a sensor that is missing this long is done without
 # Joints keep to their gentle speeds until the command or a shove is beyond the gentle body speed.
 # This share further on they may reach their ratings, and they return to the limits in so long.
 OPENING_SHARE, CLOSING_TIME_SCALES = 0.2, 4.0
+FELT_TIP_RAD = 0.03  # in a time scale
 STANDING_ITERATIONS = 8
 
 
@@ -259,12 +260,14 @@ class DriveController:
     ) -> None:
         """Judge how upset the robot is, schedule the gains, and move the clock."""
         fixed, command = self._schedule.fixed, self._command
-        error_m_s = np.abs(error)
+        error_m_s, tipping_rad_s = np.abs(error), np.abs(attitude.tilt_rate_per_s)
         upset_m_s = error_m_s + fixed.upset_tilt_gain_m_s * np.abs(tilt_error)
-        upset_m_s += fixed.upset_tilt_rate_gain_m * np.abs(attitude.tilt_rate_per_s)
+        upset_m_s += fixed.upset_tilt_rate_gain_m * tipping_rad_s
         upset = np.minimum((upset_m_s - fixed.upset_from_m_s) / fixed.upset_span_m_s, 1)
         self._upset = np.maximum(self._upset * self._upset_kept, upset)
-        beyond = np.maximum(np.abs(command), error_m_s) * self._opening_s_m - 1 / OPENING_SHARE
+        # Faulty encoders alone must not lift the limits, so the gyro has to feel the shove too.
+        shove_m_s = error_m_s * (tipping_rad_s * self._gait.time_scale_s > FELT_TIP_RAD)
+        beyond = np.maximum(np.abs(command), shove_m_s) * self._opening_s_m - 1 / OPENING_SHARE
         self._opened = clip(beyond, np.maximum(self._opened - self._closing, 0), 1)
         # Quick steps that the joints may not take would only set the trunk swinging.
         reflex = fixed.gentle_upset_share + (1 - fixed.gentle_upset_share) * self._opened

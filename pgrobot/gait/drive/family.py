@@ -29,6 +29,7 @@ class Drive(Family):
 
     name = "drive"
     takes_commands = takes_policy = True
+    shrunk = ("forward_m_s", "turn_rad_s")
 
     @override
     def parameters(self, backward: bool = False) -> dict[str, Parameter]:

@@ -17,7 +17,7 @@ from pgrobot.gait.drive.planar import (
 from pgrobot.gait.drive.schedule import Schedule
 
 TROT_PHASES = np.array([0.0, 0.5, 0.5, 0.0])
-WAKING_RATE = 4.0  # times as quick as coming to stand
+WAKING_RATE = 10.0  # times as quick as coming to stand
 USUAL_LAG_S = 0.03  # a swinging foot trails its path by about this, with nothing in its way
 MOST_TRIP_LIFT_SHARE = 0.25  # of the leg
 

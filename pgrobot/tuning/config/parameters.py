@@ -39,6 +39,8 @@ def tuned_parameters(
             values["start"] = given[name]
             if name in family.stretched and (change.high is None or config.within_limits):
                 values["high"] = max(values["high"], given[name])
+            if name in family.shrunk and change.low is None:
+                values["low"] = min(values["low"], given[name])
         parameter = validate(Parameter, values, f"parameters.{name}")
         parameter = parameter.frozen_at_start() if change.frozen else parameter
         parameters[name] = family.checked(name, parameter)
