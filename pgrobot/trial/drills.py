@@ -49,7 +49,7 @@ class Drill:
 
 DRILLS: dict[Task, Drill] = {
     "cruise": Drill(
-        5.5, 5.5, 5.5, 5, speed_error=4, turn_error=7, energy=0.5, clearance=1, tilt=1, heat=1.5,
+        5.5, 5.5, 5.5, 5, speed_error=4, turn_error=7, energy=0.5, clearance=2, tilt=1, heat=1.5,
         focus={"slow": 1, "cruise": 1, "shared": 0.8, "trigger": 0.6, "upset": 0.2, "fast": 0.3,
                "rough": 0.3, "blind": 1},
     ),
@@ -58,9 +58,9 @@ DRILLS: dict[Task, Drill] = {
         focus={"slow": 0.5, "cruise": 0.3, "shared": 0.7, "trigger": 0.6, "upset": 0.5},
     ),
     "sprint": Drill(
-        9, 6, 4.5, tow_share=0.7, speed=1, speed_error=1.3, energy=0.05, clearance=1.5, tilt=2,
+        9, 6, 4.5, tow_share=0.7, speed=1, speed_error=1.3, energy=0.05, clearance=4, tilt=2,
         heat=3,
-        focus={"fast": 1, "cruise": 0.3, "shared": 0.5, "envelope": 1, "trigger": 0.4,
+        focus={"fast": 1, "cruise": 0.5, "shared": 0.5, "envelope": 1, "trigger": 0.4,
                "upset": 0.2, "blind": 0.5},
     ),
     "edge": Drill(
@@ -87,7 +87,7 @@ DRILLS: dict[Task, Drill] = {
     ),
     "blind": Drill(5.5, 5.5, 5.5, 5, energy=0.03, clearance=0.3, tilt=1, focus={"blind": 1.5}),
     "follow": Drill(5, 15, tilt=0.2),  # one command, on which a residual policy is learned
-    "tour": Drill(20, 10, 11, 6, speed=1, energy=0.2, clearance=1.5, tilt=0.2, heat=3),
+    "tour": Drill(20, 10, 11, 6, speed=1, energy=0.2, clearance=4, tilt=0.2, heat=3),
 }  # fmt: skip
 # The order of the rounds. Slow motors leave less to gain in reflexes, and more in the stride.
 AGILE_CYCLE: tuple[Task, ...] = (
@@ -145,6 +145,8 @@ class Drills:
         shares = dict(DRILLS[task].focus)
         if self.scales.agile and task != "blind":  # only there does such a robot lack its sensors
             shares.pop("blind", None)
+        elif not self.scales.agile and "envelope" in shares:  # its top speed is far from `fast`
+            shares |= {"slow": 0.6, "cruise": 1}
         groups = {name: row.group or regime for name, (row, regime) in parameter_rows().items()}
         # The weights of a learned policy are in no group.
         return np.array([shares.get(groups.get(name) or "", 0) for name in names])

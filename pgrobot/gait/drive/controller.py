@@ -59,7 +59,7 @@ class DriveController:
         self._gentle_step_rad = by_joint("gentle_joint_speed_rad_s") * gait.feedback_s
         self._extra_step_rad = by_joint("max_joint_speed_rad_s") * gait.feedback_s
         self._extra_step_rad -= self._gentle_step_rad
-        opens = self._extra_step_rad.any(axis=(1, 2))[:, None]
+        opens = np.reshape(self._extra_step_rad.any(axis=(1, 2)), (count, 1))
         self._opening_s_m = opens / (OPENING_SHARE * gait.gentle_speed_m_s)
         self._closing = gait.feedback_s / (CLOSING_TIME_SCALES * gait.time_scale_s)
         self._range_rad = gait.lower_rad.reshape(4, -1), gait.upper_rad.reshape(4, -1)

@@ -13,10 +13,10 @@ from pgrobot.tuning.config.learners import SHARED_TABLE, learns_feedback
 
 LEARNER = "blockwise"
 CONFIRM = Confirm(start_trials=8, finalists=5, finalist_trials=8, trials=24)
-# The search takes about a minute and a half on two cores. Its work is counted in physics steps of
+# The search takes about a minute on two cores. Its work is counted in physics steps of
 # one robot, beside which the gait's feedback costs about so many for each reading.
-SEARCH_STEPS, STEPS_A_READING = 13_000_000, 1.0
-ROUND_TRIALS, FEWEST_UPDATES, MOST_UPDATES = 64, 40, 300
+SEARCH_STEPS, STEPS_A_READING = 10_000_000, 1.0
+ROUND_TRIALS, FEWEST_UPDATES, MOST_UPDATES = 64, 60, 200
 # By whether the robot is agile: blocks as a share of the leg, and the slope.
 BLOCKS_SHARE, SLOPE_RAD = {True: 0.14, False: 0.05}, {True: 0.28, False: 0.12}
 ONE_SPEED_KEYS = {

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from typing_extensions import override
 
+from pgrobot.robot.heat import minutes_to_overheat
 from pgrobot.trial.drills import Drills
 from pgrobot.trial.records import Course
 from pgrobot.tuning.optimizer.search import ParameterSearch
@@ -19,6 +20,8 @@ FIRST_KICK_SPEED_SCALES = 1.7
 AVERAGED_SHARE = 0.1  # of the updates, which spans the tasks and smooths out their noise
 # The finalists are one gait, allowed these shares of the top speeds with which it was tuned.
 ENVELOPE_SHARES = (1.0, 0.95, 0.88, 0.75, 0.5)
+MOST_ERROR_SHARE = 0.08  # of the top speed
+MINUTES_MARGIN = 1.1  # since a few tours know the heat only roughly
 
 
 class DriveSearch(ParameterSearch):
@@ -62,10 +65,32 @@ class DriveSearch(ParameterSearch):
 
     @override
     def rank(self, finalists: list[Tally]) -> list[dict[str, float]]:
-        """If the favourite falls, only a smaller envelope is worth a try, and last the smallest."""
+        """The largest envelope that serves, or else the best by score.
+
+        If that one falls, only a smaller one is worth a try, and last the smallest.
+        """
         gaits = [tally.parameters for tally in finalists]
-        favourite, *smaller = gaits[gaits.index(ranked(finalists, shoved=False)[0]) :]
+        serving = [tally.parameters for tally in finalists if self._serves(tally)]
+        favourite, *smaller = gaits[gaits.index((serving or ranked(finalists, False))[0]) :]
         return [favourite, *smaller[len(smaller) > 2 :][:1], *smaller[1:][-1:]]
+
+    def _serves(self, tally: Tally) -> bool:
+        """Whether it stayed up, followed its commands, stayed cool and lifted its feet."""
+        if tally.refused:
+            return False
+        objective, robot = self._run.plan.objective, self._run.robot_model.robot
+        error_m_s, heat, clearance_m = np.mean(
+            np.array(
+                [(m.speed_error_m_s, m.steady_heat, m.clearance_m) for m in tally.upright], float
+            ),
+            axis=0,
+        )
+        minutes = minutes_to_overheat(heat, float(self._run.robot_model.heat.time_s.min()))
+        return bool(
+            error_m_s <= MOST_ERROR_SHARE * tally.speed_m_s
+            and minutes >= MINUTES_MARGIN * objective.lasting_minutes
+            and clearance_m >= objective.wanted_clearance_m(robot)
+        )
 
     def _focus(self) -> None:
         task = self._cycle[self.learner.updates % len(self._cycle)]
