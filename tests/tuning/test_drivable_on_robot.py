@@ -59,6 +59,13 @@ def test_a_run_takes_the_family_that_the_start_and_the_bridge_allow(plan_of, tmp
         plan_of(config, drivable, on_robot=False)
 
 
+@pytest.mark.parametrize("on_robot", [False, True])
+def test_a_result_that_was_slowed_below_its_bounds_is_a_start(plan_of, on_robot):
+    slowed = {"forward_m_s": 0.01, "turn_rad_s": 0.02}
+    start = plan_of(gait=drive_gait_of("servodog", **slowed), on_robot=on_robot).start
+    assert slowed.items() <= start.items()
+
+
 def test_commanding_more_than_is_reached_does_not_pay():
     honest = Measurement(speed_m_s=0.30, speed_error_m_s=0.0)
     greedy = Measurement(speed_m_s=0.32, speed_error_m_s=0.1)
