@@ -49,12 +49,12 @@ class Drill:
 
 DRILLS: dict[Task, Drill] = {
     "cruise": Drill(
-        5.5, 5.5, 5.5, 5, speed_error=4, turn_error=7, energy=0.5, clearance=2, tilt=1, heat=1.5,
+        5.5, 5.5, 5.5, 5, speed_error=6, turn_error=7, energy=0.5, clearance=2, tilt=1, heat=1.5,
         focus={"slow": 1, "cruise": 1, "shared": 0.8, "trigger": 0.6, "upset": 0.2, "fast": 0.3,
                "rough": 0.3, "blind": 1},
     ),
     "stop": Drill(
-        4.5, 2, 9.5, 2, speed_error=1, turn_error=1, tilt=0.5, stop=0.43,
+        4.5, 2, 9.5, 2, speed_error=1, turn_error=1, tilt=0.5, stop=0.8,
         focus={"slow": 0.5, "cruise": 0.3, "shared": 0.7, "trigger": 0.6, "upset": 0.5},
     ),
     "sprint": Drill(

@@ -50,11 +50,13 @@ def _draw_scripts(
     match driving.task:
         case "cruise":
             share = 0.09 + 0.48 * spread() ** 1.4 if agile else 0.2 + 0.7 * spread()
-            commands = [share * ahead, everyday]
+            curves = np.hstack([0.15 + 0.25 * spread(), 0 * spread(), 1.4 * spread() - 0.7])
+            commands = [share * ahead, np.where(spread() < 0.2, curves, everyday)]
         case "stop":
             commands = [mostly(ahead * (0.25 + 0.25 * spread()), everyday), 0 * ahead]
         case "sprint":
-            commands = [ahead, on_edge()]
+            # Some go slower, so that the speeds just below the top are followed too.
+            commands = [mostly(ahead, ahead * (0.6 + 0.4 * spread())), on_edge()]
         case "edge" | "blind":
             commands = [edges, on_edge()]
         case "swerve":
@@ -63,7 +65,9 @@ def _draw_scripts(
             commands = [mostly(on_edge(), ahead) * np.cbrt(spread())]
         case "tour":
             between = [on_edge() for _ in range(driving.later_commands - 3)]
-            commands = [ahead, edges, *between, everyday, 0 * ahead]
+            # The walk before the stop is a slow turn on the spot, or an everyday one.
+            spins = np.array([0, 0, 1]) * (0.2 + 0.6 * spread())
+            commands = [ahead, edges, *between, mostly(everyday, spins), 0 * ahead]
         case _:
             standing = (driving.task == "kick") & (spread() < 0.2)
             commands = [~standing * (0.4 * everyday + ahead * (0.15 if agile else 0.4))]

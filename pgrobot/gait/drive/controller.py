@@ -227,7 +227,11 @@ class DriveController:
         feet_m_s = (read.speeds_rad_s[:, :, None] @ jacobians)[:, :, 0] + feet_m @ attitude.spin
         gains = self._schedule.now.odometry_gain
         gains = np.where(self._command.real < 0, gains * fixed.backward_odometry_gain, gains)
-        bias_m_s = fixed.odometry_bias_m_s * (1 - self._clock.still)
+        curve_m_s2 = self._turn * self._command  # in a curve the feet slide, unfelt
+        bias_m_s = (
+            fixed.odometry_bias_m_s * self._clock.moving - 1j * fixed.curve_slide_s * curve_m_s2
+        )
+        bias_m_s -= fixed.curve_drag_s * np.abs(self._turn) * self._command
         estimator.update_velocity(
             feet_m_s @ from_level, gains, bias_m_s, self._command, read.has_all
         )
@@ -260,13 +264,13 @@ class DriveController:
     ) -> None:
         """Judge how upset the robot is, schedule the gains, and move the clock."""
         fixed, command = self._schedule.fixed, self._command
-        error_m_s, tipping_rad_s = np.abs(error), np.abs(attitude.tilt_rate_per_s)
-        upset_m_s = error_m_s + fixed.upset_tilt_gain_m_s * np.abs(tilt_error)
+        tipping_rad_s = np.abs(attitude.tilt_rate_per_s)
+        upset_m_s = np.abs(error) + fixed.upset_tilt_gain_m_s * np.abs(tilt_error)
         upset_m_s += fixed.upset_tilt_rate_gain_m * tipping_rad_s
         upset = np.minimum((upset_m_s - fixed.upset_from_m_s) / fixed.upset_span_m_s, 1)
         self._upset = np.maximum(self._upset * self._upset_kept, upset)
         # Faulty encoders alone must not lift the limits, so the gyro has to feel the shove too.
-        shove_m_s = error_m_s * (tipping_rad_s * self._gait.time_scale_s > FELT_TIP_RAD)
+        shove_m_s = upset_m_s * (tipping_rad_s * self._gait.time_scale_s > FELT_TIP_RAD)
         beyond = np.maximum(np.abs(command), shove_m_s) * self._opening_s_m - 1 / OPENING_SHARE
         self._opened = clip(beyond, np.maximum(self._opened - self._closing, 0), 1)
         # Quick steps that the joints may not take would only set the trunk swinging.

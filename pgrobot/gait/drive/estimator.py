@@ -89,7 +89,7 @@ class Estimator:
         self._weights, self._trust = weights / (total + 1e-9), np.minimum(total, 1)
 
     def update_velocity(
-        self, feet_m_s: Floats, gains: Floats, bias_m_s: Floats, command: Planar, sensed: Floats
+        self, feet_m_s: Floats, gains: Floats, bias_m_s: Planar, command: Planar, sensed: Floats
     ) -> None:
         """From the feet's velocities (robot, leg, xyz). Where not `sensed`, it is the command."""
         mean_m_s = (self._weights[:, None] @ feet_m_s)[:, 0]

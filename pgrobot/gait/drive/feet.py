@@ -17,7 +17,7 @@ from pgrobot.gait.drive.planar import (
 from pgrobot.gait.drive.schedule import Schedule
 
 TROT_PHASES = np.array([0.0, 0.5, 0.5, 0.0])
-WAKING_RATE = 10.0  # times as quick as coming to stand
+WAKING_RATE = 3.0  # times as quick as coming to stand
 USUAL_LAG_S = 0.03  # a swinging foot trails its path by about this, with nothing in its way
 MOST_TRIP_LIFT_SHARE = 0.25  # of the leg
 
@@ -28,7 +28,7 @@ class Clock:
     def __init__(self, gait: DriveGait, count: int) -> None:
         self._interval_s = gait.feedback_s
         self._settling = gait.feedback_s / gait.time_scale_s
-        self._idle_s: Floats = np.full((count, 1), np.inf)
+        self.idle_s: Floats = np.full((count, 1), np.inf)
         self.phase = np.zeros((count, 1))
         self.still = np.ones((count, 1))  # 1 in the stand, and 0 while it steps
         self.moving = 1 - self.still
@@ -37,9 +37,9 @@ class Clock:
     def advance(self, schedule: Schedule, idle: Flags, last_steps: float) -> None:
         """A robot that has been `idle` for `last_steps` periods stops with all its feet down."""
         now = schedule.now
-        self._idle_s = np.where(idle, self._idle_s + self._interval_s, 0)
+        self.idle_s = np.where(idle, self.idle_s + self._interval_s, 0)
         phase, touchdown = self.phase + self._interval_s / now.period_s, np.ceil(2 * self.phase) / 2
-        stops = (self._idle_s > last_steps * now.period_s) & (phase > touchdown)
+        stops = (self.idle_s > last_steps * now.period_s) & (phase > touchdown)
         self.phase = np.where(stops, touchdown, phase) % 1
         change = np.where(stops, self._settling, -WAKING_RATE * self._settling)
         self.still = clip(self.still + change, 0, 1)
@@ -67,7 +67,7 @@ class FootPaths:
         self._middle = self._nominal_xy.mean()
         self._most_trip_lift_m = MOST_TRIP_LIFT_SHARE * gait.geometry.leg_length_m
         self._leftward = 1j * LEFT
-        self.xy = self._lift_off_xy = self._homes(0.0)
+        self.xy = self._lift_off_xy = self._homes(schedule.fixed.stand_y_m)
         now = schedule.now
         self.z = self._lift_off_z = self._nominal_z - now.rise_m - now.pitch_rad * self.xy.real
         self._trip_lift_m = np.zeros_like(self.z)
@@ -83,6 +83,7 @@ class FootPaths:
         """Raibert's rule: half a stance ahead of home, and further by `catch_m`."""
         now, fixed = self._schedule.now, self._schedule.fixed
         wider_m = fixed.sideways_width_gain * clock.stance_s * np.abs(command.imag)
+        wider_m += fixed.stand_y_m * (clock.idle_s > 0)
         homes = self._homes(wider_m) + fixed.backward_x_gain_s * np.minimum(command.real, 0)
         self._ground_m_s = sweep + 1j * turn_rad_s * (homes - self._middle)
         ahead_m = self._ground_m_s * (clock.stance_s * now.landing_share) + catch_m
@@ -144,7 +145,7 @@ class FootPaths:
         self.z = from_z + (landings_m[..., 2] - from_z) * eased
         self.z += (lift_m + self._trip_lift_m) * arch
 
-    def _homes(self, wider_m: Floats | float) -> Planar:
+    def _homes(self, wider_m: Floats) -> Planar:
         now = self._schedule.now
         x = np.where(IS_FRONT, now.front_x_m, now.rear_x_m)
         y = np.where(IS_FRONT, now.front_y_m, now.rear_y_m) + wider_m
