@@ -79,6 +79,14 @@ class Family(ABC):
         """
         return parameters
 
+    def without_ramp(self, parameters: dict[str, Parameter]) -> dict[str, Parameter]:
+        """Less any that would change `ramp_s`."""
+        return parameters
+
+    def longest_ramp_s(self, parameters: Mapping[str, Parameter]) -> float:
+        """The longest that a gait within these bounds takes to get going."""
+        return self.ramp_s
+
     def other_starts(self) -> list[dict[str, float]]:
         """Changes to `start` that are worth a try on a robot that it does not move well."""
         return []

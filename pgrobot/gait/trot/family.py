@@ -80,6 +80,14 @@ class Trot(CycleFamily):
         }
 
     @override
+    def without_ramp(self, parameters: dict[str, Parameter]) -> dict[str, Parameter]:
+        return {name: each for name, each in parameters.items() if name != "ramp_s"}
+
+    @override
+    def longest_ramp_s(self, parameters: Mapping[str, Parameter]) -> float:
+        return parameters["ramp_s"].high if "ramp_s" in parameters else self.ramp_s
+
+    @override
     def other_starts(self) -> list[dict[str, float]]:
         leg_m, period_s = self.robot.leg_length_m, self.start()["period_s"]
         return [

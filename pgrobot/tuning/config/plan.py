@@ -179,7 +179,7 @@ def make_plan(
         refuse_one_speed_keys(config)
     if family.takes_commands and venue.draws_worlds:
         config, demands = for_driving(config, robot), demands_of(config, robot)
-    ramp_s, fixed = family.ramp_s, learns_feedback(config.learner)
+    fixed = learns_feedback(config.learner)
     if fixed and not family.takes_policy:
         raise UserError(f"'{config.learner}' learns feedback, which '{family.name}' cannot take.")
     parameters = (fixed_parameters if fixed else tuned_parameters)(config, family, start_from)
@@ -189,9 +189,8 @@ def make_plan(
     weights = learned_of(start_from.parameters) if start_from else {}
     parameters |= {key: Parameter(start=w, low=w, high=w) for key, w in weights.items()}
     if venue.in_real_time:  # a robot's ramp is part of its runway's plan
-        parameters.pop("ramp_s", None)
-    elif "ramp_s" in parameters:
-        ramp_s = parameters["ramp_s"].high
+        parameters = family.without_ramp(parameters)
+    ramp_s = family.longest_ramp_s(parameters)
     learner: Learner | FeedbackLearner
     if fixed:
         options = feedback_options(config.learner, config.learners)
