@@ -44,6 +44,6 @@ class CrossEntropy(Learner):
 if __name__ == "__main__":
     config = Path("cross-entropy.toml")
     plugin = json.dumps(str(Path(__file__).resolve()))
-    config.write_text(f'robot = "servodog"\nlearner = "cross-entropy"\nplugin = {plugin}\n')
+    config.write_text(f'robot = "go2"\nlearner = "cross-entropy"\nplugin = {plugin}\n')
     tuned = pgrobot.tune(config, trials=150, quiet=True)
     print(f"From {tuned.start_speed_m_s:.3f} to {tuned.best_speed_m_s:.3f} m/s: {tuned.gait}")

@@ -9,7 +9,7 @@ import pgrobot
 
 with TemporaryDirectory() as folder:
     run = Path(folder, "run")  # give a folder of your own to keep the run
-    tuned = pgrobot.tune("servodog-trot", trials=300, out=run, quiet=True)
+    tuned = pgrobot.tune("go2-burst", trials=300, out=run, quiet=True)
     trials = pgrobot.load_run(run).trials  # an array for each column of the log
 
 figure = Figure()

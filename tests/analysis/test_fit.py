@@ -79,7 +79,7 @@ def test_it_halves_the_error_on_gaits_that_it_did_not_fit(fitted, robot_run):
 
 
 def test_it_finds_the_flaws_and_narrows_the_ranges_around_them(fitted):
-    spec, original = load_spec(fitted["spec"]), load_spec("servodog")
+    spec, original = load_spec(fitted["spec"]), load_spec(ROOT / "tests/fixtures/flawed-run/robot")
     strengths = spec.fitted.joint_strength
     assert min(strengths, key=strengths.get) == FLAWS["weak_motor"]
     assert strengths[FLAWS["weak_motor"]] < 0.75

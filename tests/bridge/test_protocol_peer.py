@@ -98,7 +98,12 @@ def test_the_peer_conforms(peer, tmp_path):
 def test_tuning_makes_the_peer_faster(peer, tmp_path):
     address = peer(time_scale=100)
     pgrobot("arm", address)
-    result = answer("tune", "servodog-trot", "--bridge", address, "--seed", 1, "--out", "run")
+    # The start is too hot for its servos, so with heat the better gait would be a slower one.
+    config = tmp_path / "speed.toml"
+    config.write_text(
+        'robot = "servodog"\n[objective]\nmax_load = 1.0\nlasting_minutes = 0\nclearance_m = 0\n'
+    )
+    result = answer("tune", config, "--bridge", address, "--seed", 1, "--out", "run")
     assert result["on"] == "simulated robot"
     assert result["best_speed_m_s"] > 1.3 * result["start_speed_m_s"] > 0
 

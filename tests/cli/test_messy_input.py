@@ -38,10 +38,10 @@ def sample(request, tmp_path):
     """A file in a folder with an awkward name, and what the product makes of it."""
     folder = shutil.copytree(ROOT / "sim" / "servodog", tmp_path / "mon dépôt")
     gait_of("servodog").save(folder / "gait.json")
-    shutil.copy(ROOT / "configs" / "go2.toml", folder)
+    shutil.copy(ROOT / "configs" / "go2-burst.toml", folder)
     shutil.copy(ROOT / "hardware" / "calibration" / "feetech.toml", folder)
     name, read = {
-        "config": ("go2.toml", lambda path: prepare(RunOptions(path))),
+        "config": ("go2-burst.toml", lambda path: prepare(RunOptions(path))),
         "spec": ("robot.toml", lambda path: RobotModel.load(path).spec),
         "calibration": ("feetech.toml", lambda path: read_toml(path, Calibration)),
         "gait": ("gait.json", played),

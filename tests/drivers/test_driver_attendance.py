@@ -146,4 +146,4 @@ def test_without_an_imu_the_pose_shows_a_fall(
 def test_the_camera_still_words_a_hidden_tag_as_the_runway_expects():
     from helpers import ROOT
 
-    assert runway.TAG_UNSEEN in (ROOT / "pgrobot" / "measure" / "tracker.py").read_text()
+    assert runway.TAG_UNSEEN in (ROOT / "pgrobot" / "measure" / "vision" / "tracker.py").read_text()

@@ -16,7 +16,7 @@ if not is_in_a_namespace():
     def test_the_go2_in_a_private_network(files, tmp_path):
         if reason := why_not_dds():
             pytest.skip(reason)
-        paths = [ROOT / "tests" / f"{name}.py" for name in files.split()]
+        paths = [ROOT / "tests" / "drivers" / f"{name}.py" for name in files.split()]
         options = [
             "-qrs",
             "-n0",

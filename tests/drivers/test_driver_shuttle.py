@@ -29,7 +29,12 @@ class Lab(Client):
         super().__init__("tcp://127.0.0.1:1", None)  # never connected
         self.dog, self._period_s, self.mishap = bench.dog, bench.driver.period_s, lambda: None
         clock = SimpleNamespace(monotonic=lambda: self.dog.time_s, sleep=self.wait)
-        for name in ("controller.walker", "controller.meter", "controller.runway", "bridge.client"):
+        for name in (
+            "tuning.controller.walker",
+            "measure.meter",
+            "measure.runway",
+            "bridge.client",
+        ):
             monkeypatch.setattr(f"pgrobot.{name}.time", clock)
         self.gate = Gate(bench.driver, "test", Store(folder / "gate", AtOnce()), clock.monotonic)
         hardware = Hardware(meter="pose", pose_stream=self.address, runway_m=4, width_m=2)

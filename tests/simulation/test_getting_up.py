@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from generated_robots import import_of, quadruped, urdf
-from helpers import ROOT, gait_of, model_of, refusal
+from helpers import gait_of, model_of, refusal
 
 from pgrobot import UserError
 from pgrobot.bringup.importer.motors import Figures
@@ -42,7 +42,8 @@ def test_import_refuses_a_robot_that_stands_but_cannot_get_up(tmp_path):
 
 
 def test_a_run_has_its_configs_ground_and_gets_up_on_the_level():
-    _, files = prepare(RunOptions(ROOT / "configs/go2-sturdy.toml"))
+    Path("rough.toml").write_text('robot = "go2"\n[ground]\nslope_rad = 0.1\nroughness_m = 0.04\n')
+    _, files = prepare(RunOptions("rough.toml"))
     robot_model = unbundle(files, Path("robot"))
     assert robot_model.spec.ground.roughness_m and robot_model.spec.ground.slope_rad
     assert why_it_stays_down(robot_model) is None

@@ -74,6 +74,8 @@ def _trace_differences(run: Run, walk: SimulatedTrial) -> Iterator[str]:
         again = Trace.from_bytes(walk.trace().to_bytes())  # rounded as a stored one is
         for key, column in vars(again).items():
             kept = getattr(stored, key)
+            if column is None:  # it is never stored
+                continue
             if kept is None or not np.array_equal(kept, column, equal_nan=True):
                 yield f"{key} differs in its stored trace"
 
