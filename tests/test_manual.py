@@ -46,6 +46,7 @@ def test_every_command_parses_and_every_link_leads_somewhere(page):
             assert anchor in slugs, f"{target}#{anchor}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["docs/loop.md", "docs/tuning.md", "docs/bridge.md"])
 def test_a_walk_through_runs_as_printed(page, start, tmp_path):
     (tmp_path / "sim").symlink_to(ROOT / "sim")

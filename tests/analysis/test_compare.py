@@ -12,6 +12,8 @@ from pgrobot.gait.compiled import Gait
 from pgrobot.gait.limits import GaitLimits
 from pgrobot.trial.records import Condition, Measurement, Result
 
+pytestmark = pytest.mark.slow
+
 SHORT = ["--measure-s", 1.5]
 
 

@@ -30,6 +30,8 @@ from pgrobot.trial.trace import Trace
 from pgrobot.tuning.prepare import RunOptions, prepare
 from pgrobot.tuning.runlog.reader import Run
 
+pytestmark = pytest.mark.slow
+
 slow = pytest.mark.slow
 
 

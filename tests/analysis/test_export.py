@@ -20,6 +20,8 @@ from pgrobot.simulation.model import RobotModel
 from pgrobot.tuning.choose import best_within
 from pgrobot.tuning.runlog.reader import Run
 
+pytestmark = pytest.mark.slow
+
 STRICT = ["-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror"]
 # Prints the names, then the targets of each tick. It steers and halts at the ticks given.
 SKETCH = r"""

@@ -22,6 +22,8 @@ from pgrobot.robot.stored_geometry import load_robot
 from pgrobot.tuning.config.file import load_config
 from pgrobot.tuning.runlog.reader import Run
 
+pytestmark = pytest.mark.slow
+
 # What the `sim` driver was set to for the stored run: 16 trials of `servodog`, through the bridge.
 # It is stored because no two walks in real time are alike, and these tests hold figures to limits.
 FLAWS = {

@@ -28,6 +28,7 @@ NO_SCREEN = {k: v for k, v in os.environ.items() if "DISPLAY" not in k and k != 
 FELL = '{"id": %d, "outcome": "fell", "reason": "it fell over", "walked_s": 1.0}'
 
 
+@pytest.mark.slow
 def test_a_zipped_and_moved_run_replays_exactly(finished_run):
     moved = Path("mes expériences #1", "très vite 100%")
     shutil.unpack_archive(shutil.make_archive("run", "zip", finished_run), moved)
@@ -37,6 +38,7 @@ def test_a_zipped_and_moved_run_replays_exactly(finished_run):
     assert snapshot(moved) == before
 
 
+@pytest.mark.slow
 def test_altered_results_and_traces_are_caught(run_copy):
     speed = "'$.measurement.speed_m_s'"
     nudged = f"json_set(result, {speed}, json_extract(result, {speed}) + 1e-5)"
@@ -48,6 +50,7 @@ def test_altered_results_and_traces_are_caught(run_copy):
     assert answer("replay", run_copy, "--check", "--trial", 19)["checked"] == 1
 
 
+@pytest.mark.slow
 def test_a_gait_file_or_summary_that_the_log_does_not_bear_out_is_caught(run_copy):
     gait = json.loads((run_copy / "best.json").read_text())
     gait["cycle_rad"][3][2] += 0.01
@@ -71,6 +74,7 @@ def test_trials_are_picked_by_name(run_copy):
         assert pick(run, "last-fall").request.id == last
 
 
+@pytest.mark.slow
 def test_a_run_is_read_while_it_is_written(start, quick_config):
     tune = start("tune", quick_config, "--out", "live", "--trials", 100_000, "--threads", 1)
     wait_for(lambda: Path("live/run.sqlite").exists())
@@ -82,6 +86,7 @@ def test_a_run_is_read_while_it_is_written(start, quick_config):
     tune.communicate()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a gait é.mp4", "new/gait.GIF"])
 def test_video_needs_no_screen(finished_run, name):
     import imageio_ffmpeg
@@ -97,6 +102,7 @@ def test_video_needs_no_screen(finished_run, name):
     assert ((frames[0, ..., 2] < 90) != (frames[-1, ..., 2] < 90))[45:].sum() > 20  # legs moved
 
 
+@pytest.mark.slow
 def test_what_cannot_be_shown_says_what_to_do(finished_run):
     assert "--video" in refusal("replay", finished_run, env=NO_SCREEN)
     assert ".mp4 or .gif" in refusal("replay", finished_run, "--video", "gait.avi")
@@ -106,6 +112,7 @@ def test_what_cannot_be_shown_says_what_to_do(finished_run):
     assert not list(Path().glob("gait*"))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 def test_the_viewer_draws_and_scrubs_on_loopback(finished_run, start):
     from playwright.sync_api import sync_playwright
@@ -138,6 +145,7 @@ def test_the_viewer_draws_and_scrubs_on_loopback(finished_run, start):
     assert "Traceback" not in viewer.communicate()[1] and viewer.returncode == 0
 
 
+@pytest.mark.slow
 def test_a_replay_on_a_robot_that_only_fell_has_no_speed(finished_run, sim_bridge, monkeypatch):
     falls = [Result.model_validate_json(FELL % 0)]
     monkeypatch.setattr("pgrobot.analysis.testbed.walk_on_robot", lambda *_, **__: falls)
@@ -163,6 +171,7 @@ def test_transport():
         span_of(10.0, 11.0, None)
 
 
+@pytest.mark.slow
 def test_the_ghost_keeps_abreast_unless_it_races(finished_run):
     with Run(finished_run) as run:
         clips = clips_of(run, pick(run, "best"), "start")
@@ -175,6 +184,7 @@ def test_the_ghost_keeps_abreast_unless_it_races(finished_run):
         assert data.qpos[width] == pytest.approx(follows.motion.at(2.0)[0])
 
 
+@pytest.mark.slow
 def test_a_trace_with_gaps_and_missing_sensors_still_gives_the_motion(finished_run):
     with Run(finished_run) as run:
         trial, model = pick(run, "best"), run.robot_model
@@ -205,6 +215,7 @@ def test_a_trace_with_gaps_and_missing_sensors_still_gives_the_motion(finished_r
     assert foot_clearances_m(model, blind.qpos).min(axis=1) == pytest.approx(0, abs=1e-9)
 
 
+@pytest.mark.slow
 def test_python_and_the_listing_score_a_run_again_alike(finished_run):
     data = load_run(finished_run)
     trials, done = data.trials, data.trials["outcome"] == "completed"

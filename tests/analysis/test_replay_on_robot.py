@@ -19,6 +19,8 @@ from pgrobot.analysis.report.study import Study
 from pgrobot.trial.trace import Trace
 from pgrobot.tuning.runlog.reader import Run
 
+pytestmark = pytest.mark.slow
+
 CONFIG = """
 robot = "servodog"
 [hardware]

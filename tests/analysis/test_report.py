@@ -16,6 +16,8 @@ from pgrobot.analysis.report.shapes import _surface
 from pgrobot.analysis.report.study import Study
 from pgrobot.tuning.runlog.reader import Run
 
+pytestmark = pytest.mark.slow
+
 FIGURES = ["speed", "parameters", "influence", "footfalls", "foot-paths", "motors"]
 ORANGE_PIXELS = """canvas => {
   const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);

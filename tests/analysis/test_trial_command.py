@@ -54,6 +54,7 @@ def test_falls_are_not_averaged_into_the_speed_and_a_slide_is_said():
     assert Walked.of([walked(0.5, sideways_m_s=0.01)]).remarks(0) == []
 
 
+@pytest.mark.slow
 def test_a_gait_that_falls_has_no_speed_and_fails():
     gait_of("servodog", front_height_m=0.02, rear_height_m=0.02).save(Path("low.json"))
     told = answer("trial", "low.json", "--repeat", 2, status=1)
@@ -70,6 +71,7 @@ def test_the_winner_falls_no_more_often_and_is_nearer_a_target():
     assert (verdict.ahead, verdict.winner, verdict.b_speed_m_s) == ("B", None, 0.51)
 
 
+@pytest.mark.slow
 def test_a_gait_turns_at_its_own_rate_and_a_robot_no_further_than_was_confirmed(sim_bridge):
     confirmed = Confirmation(
         on="simulation", trials=4, speed_m_s=0.2, spread_m_s=0, steer_rad_s=0.1
@@ -83,6 +85,7 @@ def test_a_gait_turns_at_its_own_rate_and_a_robot_no_further_than_was_confirmed(
     assert "steered at -0.3 rad/s, and turned at -0." in said and "-0.1 to 0.2 rad/s" in said
 
 
+@pytest.mark.slow
 def test_stricter_limits_on_a_gait_hold_from_this_computer(sim_bridge, tmp_path):
     gait, on_robot = saved(), ("--bridge", sim_bridge())
     for limit in ("max_joint_speed_rad_s", "max_stiffness_nm_rad", "max_body_speed_m_s"):
@@ -98,6 +101,7 @@ def test_stricter_limits_on_a_gait_hold_from_this_computer(sim_bridge, tmp_path)
     assert limits.commanded_speed_m_s(load_run("run").gait(0)) <= 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("limit", "cause"),
     [
@@ -113,6 +117,7 @@ def test_stricter_limits_on_health_stop_the_robot(sim_bridge, limit, cause):
     assert cause in status(address).reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [["trial"], ["compare", "gait.json"]])
 def test_with_no_terminal_a_stop_ends_the_command(sim_bridge, start, command):
     address = sim_bridge()
@@ -132,6 +137,7 @@ def test_load_is_named_only_for_a_missed_deadline_on_a_busy_computer(monkeypatch
     assert with_load("a key was pressed") == "a key was pressed"
 
 
+@pytest.mark.slow
 def test_a_speed_that_only_the_meter_sees_is_held_to_the_bridges_limit(sim_bridge, monkeypatch):
     monkeypatch.setattr(Meter, "figures", lambda *_: {"speed_m_s": 3.0})
     gait, robot = gait_of("servodog", within_limits=True), model_of("servodog").robot

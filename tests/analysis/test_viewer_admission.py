@@ -14,6 +14,8 @@ from urllib.request import url2pathname
 import pytest
 from helpers import ROOT, free_port, wait_for
 
+pytestmark = pytest.mark.slow
+
 UPGRADE = {
     "Connection": "Upgrade",
     "Upgrade": "websocket",

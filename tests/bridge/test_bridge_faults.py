@@ -13,6 +13,8 @@ from rig import FAULTS, Rig
 
 from pgrobot.bridge.client import Client
 
+pytestmark = pytest.mark.slow
+
 NEEDS_NAMESPACES = pytest.mark.skipif(not HAS_NAMESPACES, reason="needs root, ip and nft")
 
 

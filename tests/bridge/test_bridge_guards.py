@@ -50,6 +50,7 @@ def as_user(user, address, kind):
     return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can play other users")
 @pytest.mark.parametrize("transport", ["tcp", "ipc"])
 def test_another_account_may_stop_a_robot_but_not_move_it_unless_allowed(start, transport):
@@ -107,6 +108,7 @@ def test_a_message_of_many_frames_is_dropped_a_little_at_a_time():
     assert len(calls) >= 20 and calls[-1] == [b"next"]
 
 
+@pytest.mark.slow
 def test_a_bridge_outlives_a_message_of_400_000_frames_in_mid_stride(tmp_path):
     with Rig(tmp_path) as rig, zmq.Context() as context, context.socket(zmq.DEALER) as socket:
         socket.linger = 0

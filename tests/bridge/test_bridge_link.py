@@ -38,6 +38,7 @@ def test_the_hint_to_pair_keys_can_be_pasted_into_a_shell(tmp_path):
         pass
 
 
+@pytest.mark.slow
 def test_the_hint_to_arm_can_be_pasted_into_a_shell():
     with TemporaryDirectory() as folder:
         address = f"ipc://{folder}/my dog"

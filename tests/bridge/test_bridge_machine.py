@@ -144,6 +144,7 @@ class Oracle:
             self.may_move_until_s = np.inf
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_no_messages_move_a_robot_that_is_disarmed_stopped_or_anothers(bench, seed):
     rng, oracle, sent, seen = random.Random(seed), Oracle(), [], Counter()

@@ -85,6 +85,7 @@ def test_a_robot_that_cannot_get_up_takes_no_step(tmp_path, senses):
     assert not lab.machine.powered
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("robot", "options"),
     [("servodog", {}), ("servodog", {"payload_kg": 2}), ("aibo", {}), ("go2", {})],
@@ -113,6 +114,7 @@ def test_a_joint_that_jams_in_mid_stride_cuts_the_motors(tmp_path):
     assert lab.machine.traversal.report().reason.startswith("front_right_knee is stalled")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("driver", BUSES)
 def test_a_bus_robot_that_is_too_heavy_is_let_go(bench_of, driver):
     bench = bench_of(driver)
@@ -136,6 +138,7 @@ def test_with_only_an_imu_a_lasting_lean_is_a_stall_and_a_passing_one_is_not():
     assert "leans by 29°" in lean(0.5, 1)[-1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("senses", "source"), [("all", "it went"), ("angles", "its legs went")])
 def test_a_gait_that_is_too_fast_is_halted_and_fails_and_the_robot_stays_ready(
     tmp_path, senses, source

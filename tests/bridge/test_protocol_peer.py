@@ -86,6 +86,7 @@ def test_the_peer_imports_only_pyzmq_and_the_standard_library():
     assert modules - sys.stdlib_module_names == {"zmq"}
 
 
+@pytest.mark.slow
 def test_the_peer_conforms(peer, tmp_path):
     verdict = answer("conform", peer())
     assert verdict["failed"] == {}
@@ -95,6 +96,7 @@ def test_the_peer_conforms(peer, tmp_path):
     check_against_schemas(log)
 
 
+@pytest.mark.slow
 def test_tuning_makes_the_peer_faster(peer, tmp_path):
     address = peer(time_scale=100)
     pgrobot("arm", address)
@@ -124,6 +126,7 @@ def test_tuning_makes_the_peer_faster(peer, tmp_path):
     check_against_schemas(kinds.values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", FAULTS)
 def test_conform_finds_a_fault(peer, fault):
     sound, broken, complaint = FAULTS[fault]

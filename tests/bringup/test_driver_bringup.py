@@ -53,6 +53,7 @@ def troubles(answer):
     return {check: each["found"] for check, each in found.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("driver", SERVO_DRIVERS)
 def test_a_robot_is_armed_only_once_calibrated_and_then_walks(driver, dog_of, bench_of, command):
     dog = dog_of(driver, calibrated=False)
@@ -93,6 +94,7 @@ def test_a_robot_is_armed_only_once_calibrated_and_then_walks(driver, dog_of, be
     assert bench.finish().outcome == "completed" and dog.x_m > start_m + 0.08
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("driver", BUSES)
 def test_new_servos_are_numbered_as_they_join_the_chain(driver, dog_of, command):
     dog = dog_of(driver, calibrated=False)
@@ -147,6 +149,7 @@ def test_one_joint_is_done_again_and_the_last_file_is_kept(dog_of, command):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("driver", ["feetech", "pca9685"])
 @pytest.mark.parametrize(
     ("at", "typed"), [("on a stand", "n"), ("Do those", "no"), ("Do those", None)]
@@ -174,6 +177,7 @@ def test_a_horn_that_crosses_the_encoders_seam_is_found(dog_of, bench_of, comman
         command(*words, reply=lambda asked: "n" if "Make do" in asked else person.answer(asked))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("driver", DRIVERS)
 def test_doctor_moves_nothing_and_keeps_off_a_port_in_use(driver, dog_of, bench_of, command):
     dog = dog_of(driver)
@@ -183,6 +187,7 @@ def test_doctor_moves_nothing_and_keeps_off_a_port_in_use(driver, dog_of, bench_
     assert "is in use" in troubles(command("doctor", *arguments(dog)))["robot"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("driver", "fault", "check", "named"),
     [

@@ -24,6 +24,8 @@ from scipy.spatial.transform import Rotation
 from pgrobot.errors import UserError
 from pgrobot.simulation.model import RobotModel
 
+pytestmark = pytest.mark.slow
+
 KINDS = list(product(LAYOUTS, ("straight", "bent", "folded", "spread")))
 MASSES_KG = (0.2, 1.0, 100.0, 8.0)
 

@@ -19,6 +19,8 @@ from pgrobot.robot.stored_geometry import load_robot
 from pgrobot.simulation.model import RobotModel
 from pgrobot.tuning.prepare import RunOptions, prepare
 
+pytestmark = pytest.mark.slow
+
 IN_PACKAGE = "dog_description/urdf/robot.urdf"
 MESH = "package://dog_description/meshes/foot.stl"
 

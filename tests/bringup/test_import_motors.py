@@ -46,6 +46,7 @@ def test_doubtful_limits_are_used_with_a_warning(tmp_path):
     assert "25 N m" in warning and "1.5 rad/s" in warning and "--servo" in warning
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("figures", "expected"),
     [
@@ -61,6 +62,7 @@ def test_a_number_overrides_the_servo_and_the_servo_the_file(figures, expected, 
     assert imported.steps_forward
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("figures", "ratings", "loss_is_estimated"),
     [
@@ -77,6 +79,7 @@ def test_ratings_are_written_out_and_marked(figures, ratings, loss_is_estimated,
     assert imported.drive_speed_m_s > 0
 
 
+@pytest.mark.slow
 def test_each_joint_keeps_its_own_limits(tmp_path):
     robot = with_limits(effort=4, velocity=20)
     for joint in robot.findall("joint"):
@@ -86,6 +89,7 @@ def test_each_joint_keeps_its_own_limits(tmp_path):
     assert motors_in(tmp_path) == [(4, 20), (4, 20), (8, 10)] * 4
 
 
+@pytest.mark.slow
 def test_weak_motors_are_refused_and_marginal_ones_warned_of(tmp_path):
     with pytest.raises(UserError, match=r"cannot hold the robot up.*gives 0\.177 N m"):
         import_of(with_limits(), tmp_path, figures=Figures(find_servo("SG90")))
@@ -94,6 +98,7 @@ def test_weak_motors_are_refused_and_marginal_ones_warned_of(tmp_path):
     assert "barely hold the robot up" in imported.warnings[0]
 
 
+@pytest.mark.slow
 def test_rotors_and_losses_of_a_placeholder_motor_do_not_swamp_the_real_one(tmp_path):
     text = (ROOT / "sim/servodog/servodog.xml").read_text()
     text = re.sub(r'armature="[^"]*"', 'armature="1"', text)
@@ -130,6 +135,7 @@ def test_the_tables_figures_follow_from_their_sources():
         )
 
 
+@pytest.mark.slow
 def test_a_second_hand_figure_is_marked_in_the_spec(tmp_path):
     import_of(with_limits(1.0), tmp_path, figures=Figures(find_servo("DS3218")))
     assert "Not confirmed" in (tmp_path / "out/robot.toml").read_text()

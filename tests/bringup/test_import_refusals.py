@@ -169,6 +169,7 @@ REFUSED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", REFUSED)
 def test_the_message_names_the_cause(case, tmp_path):
     make, cause = REFUSED[case]
@@ -192,6 +193,7 @@ def test_a_foot_mesh_that_is_garbled_or_too_large(size, cause, tmp_path):
         import_of(with_mesh_feet(dog(), "paw.stl"), tmp_path)
 
 
+@pytest.mark.slow
 def test_the_command_exits_2_and_makes_no_folder(tmp_path):
     assert "an arm" in refusal("import", save(arm(), tmp_path / "arm.urdf"), "--out", "a/b")
     assert "No such file" in refusal("import", "nothing.urdf", "--out", "a/b")
@@ -207,6 +209,7 @@ def test_a_folder_in_use_is_left_as_it_is(tmp_path):
     assert snapshot(tmp_path / "out") == before
 
 
+@pytest.mark.slow
 def test_a_write_that_fails_part_way_leaves_no_folder(tmp_path):
     def too_small_for_the_picture():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)

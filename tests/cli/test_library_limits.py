@@ -96,6 +96,7 @@ def test_a_worker_is_no_scheduler_and_tls_needs_setting_up(dask, monkeypatch):
         assert closed[-1]._start_arg == address  # at once, and not by the garbage collector
 
 
+@pytest.mark.slow
 def test_results_that_are_slow_to_download_arrive(dask, station):
     gather, downloads = dask.scheduler.handlers["gather"], []
 

@@ -103,6 +103,7 @@ def test_wrong_units_and_files_past_the_limits(tmp_path, table, mend):
         prepare(RunOptions("slip.toml"))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_a_mangled_file_is_read_or_refused(sample):
     path, read = sample
@@ -116,6 +117,7 @@ def test_a_mangled_file_is_read_or_refused(sample):
     assert CASES // 4 < refused < CASES
 
 
+@pytest.mark.slow
 def test_a_mangled_request_gets_an_answer_and_harms_no_motor(tmp_path):
     bench, rng, codes = Bench(tmp_path), random.Random(0), set()
     geometry = model_of("servodog").robot.geometry
@@ -162,6 +164,7 @@ def test_a_mangled_message_or_trace_is_dropped_or_refused():
             assert Trace.from_bytes(bytes(content)).targets_rad == pytest.approx(cycle, abs=2e-3)
 
 
+@pytest.mark.slow
 def test_a_terminal_that_knows_only_ascii_still_gets_the_answer(finished_run):
     said = pgrobot("resume", finished_run, env=os.environ | {"PYTHONIOENCODING": "ascii"}).stdout
     assert "Best" in said and "\\xb1" in said

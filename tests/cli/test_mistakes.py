@@ -16,6 +16,7 @@ from pgrobot.tuning.prepare import RunOptions, prepare
 DOG = 'robot = "servodog"\n'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -43,6 +44,7 @@ def test_a_bad_config(tmp_path, text, cause):
     assert not (tmp_path / "runs").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -99,10 +101,12 @@ def test_files_as_windows_saves_them_give_the_same_plan(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_gait_of_another_robot(finished_run):
     assert "for the robot 'servodog'" in refusal("tune", "go2", "--from", finished_run)
 
 
+@pytest.mark.slow
 def test_an_out_that_holds_a_run(run_copy, quick_config):
     before = snapshot(run_copy)
     assert "already holds a run" in refusal("tune", quick_config, "--out", run_copy)
@@ -123,6 +127,7 @@ def rewrite(change):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
@@ -145,6 +150,7 @@ def test_a_damaged_or_newer_run(run_copy, damage, cause):
     assert snapshot(run_copy) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("room_bytes", [2_000, 300_000])
 def test_a_file_that_cannot_grow(quick_config, finished_run, tmp_path, room_bytes):
     def limit():
@@ -160,6 +166,7 @@ def test_a_file_that_cannot_grow(quick_config, finished_run, tmp_path, room_byte
         ).read_bytes()
 
 
+@pytest.mark.slow
 def test_a_full_disk(quick_config, finished_run, tmp_path):
     (tmp_path / "disk").mkdir()
     small_disk = "mount -t tmpfs -o size=400k none disk"

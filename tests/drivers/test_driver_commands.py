@@ -10,6 +10,8 @@ from emulators.fixtures import stack  # noqa: F401
 from emulators.live import BUSY, Live
 from helpers import answer, refusal, wait_for
 
+pytestmark = pytest.mark.slow
+
 NO_PACKAGES = """
 import sys
 sys.modules.update(dict.fromkeys("serial smbus2 cyclonedds dynamixel_sdk scservo_sdk".split()))

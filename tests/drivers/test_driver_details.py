@@ -34,6 +34,7 @@ def bus_of(dog):
     return closing(driver_class(dog.driver).bus_class(dog.settings["port"], 1_000_000))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("driver", BUSES)
 def test_rustypot_reads_what_the_driver_reads(driver, dog_of, bench_of):
     pytest.importorskip("rustypot")
@@ -65,6 +66,7 @@ def test_the_dynamixel_emulator_has_the_manuals_crc():
     assert dynamixel.crc(bytes.fromhex("FFFFFD0001030001")) == bytes.fromhex("194E")
 
 
+@pytest.mark.slow
 def test_the_bus_watchdog_holds_the_legs_when_the_loop_dies(bench_of):
     bench = bench_of("dynamixel")
     bench.stride()
@@ -77,6 +79,7 @@ def test_the_bus_watchdog_holds_the_legs_when_the_loop_dies(bench_of):
     assert not any(servo.has_tripped for servo in bench.dog.servos)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("driver", BUSES)
 def test_one_lost_read_is_not_a_zero_and_not_a_fault(driver, bench_of):
     bench = bench_of(driver)
@@ -91,6 +94,7 @@ def test_one_lost_read_is_not_a_zero_and_not_a_fault(driver, bench_of):
     assert bench.machine.state == "walking"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("driver", BUSES)
 def test_half_a_packet_from_a_dead_daemon_does_not_swallow_the_stop(driver, bench_of):
     bench = bench_of(driver)
@@ -121,6 +125,7 @@ def test_a_servo_that_would_misread_its_goals_is_refused(
     assert not dog.writes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("driver", ["feetech", "pca9685"])
 def test_no_target_passes_a_calibrated_limit(driver, dog_of, bench_of):
     dog = dog_of(driver)
@@ -148,6 +153,7 @@ def test_a_slow_bus_lowers_the_rate_and_not_the_speed(dog_of, bench_of, monkeypa
     assert bench.run(1) == pytest.approx(bench.trial.elapsed_s - before_s, abs=0.011)
 
 
+@pytest.mark.slow
 def test_a_late_loop_keeps_the_gaits_pace_or_aborts_the_trial(bench_of):
     bench = bench_of("feetech")
     bench.stride()
@@ -162,6 +168,7 @@ def test_a_late_loop_keeps_the_gaits_pace_or_aborts_the_trial(bench_of):
     assert bench.trial.outcome == "aborted" and "fell behind" in bench.trial.reason
 
 
+@pytest.mark.slow
 def test_the_imu_follows_a_turn_despite_its_mounting_and_its_bias(bench_of):
     bench = bench_of("pca9685")
     dog, machine = bench.dog, bench.machine
@@ -177,6 +184,7 @@ def test_the_imu_follows_a_turn_despite_its_mounting_and_its_bias(bench_of):
     assert true > 1 and sensed == pytest.approx(true, abs=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("driver", ["pca9685", "petoi"])
 def test_servos_that_cannot_tell_their_heat_rest_by_the_model(driver, bench_of):
     bench = bench_of(driver, work_s=2, rest_s=2)  # as released settings files have them
@@ -216,6 +224,7 @@ def test_a_bittle_gets_each_gait_once_and_no_command_while_it_walks(dog_of, benc
     assert "max_uploads" in bench.machine.arm()
 
 
+@pytest.mark.slow
 def test_the_petoi_export_is_what_the_driver_uploads(bench_of, tmp_path):
     bench = bench_of("petoi")
     gait, robot = bench.walk(1), f"--robot={bench.dog.tune_as}"
@@ -231,6 +240,7 @@ def test_the_petoi_export_is_what_the_driver_uploads(bench_of, tmp_path):
     assert list(map(int, numbers)) == told["skill"]
 
 
+@pytest.mark.slow
 def test_a_gait_that_a_bittle_cannot_loop_is_not_exported(tmp_path):
     with emulator("petoi", tmp_path) as dog:
         gait_of(dog.tune_as, within_limits=True, period_s=1.6).save(tmp_path / "slow.json")

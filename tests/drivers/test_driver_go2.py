@@ -12,6 +12,7 @@ from pgrobot.errors import UserError
 
 if not is_in_a_namespace():
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("files", ["test_drivers test_driver_go2", "test_driver_commands"])
     def test_the_go2_in_a_private_network(files, tmp_path):
         if reason := why_not_dds():

@@ -9,6 +9,8 @@ from emulators.fixtures import bench_of, dog_of, stack  # noqa: F401
 from pgrobot.analysis.trial import simulate_gait
 from pgrobot.bridge.protocol import CUT_THE_POWER
 
+pytestmark = pytest.mark.slow
+
 LIMP, HOLDS, WALKS_ON = "limp", "holds", "walks on"
 BUS_FAULTS = [
     ("dropout", "(front_right_pitch) does not answer", LIMP, True),

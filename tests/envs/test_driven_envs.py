@@ -26,6 +26,7 @@ def mean_of(key, steps):
     return np.mean([info[key] for *_, info in steps], axis=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "options"),
     [

@@ -28,6 +28,7 @@ def only(action, value):
     return value * np.eye(len(ACTIONS))[ACTIONS.index(action)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("robot", sorted(bundled_robots()))
 @pytest.mark.parametrize(
     ("name", "options"), [(WALK, {}), (WALK, {"actions": "joints"}), (GAIT, {"measure_s": 0.2})]

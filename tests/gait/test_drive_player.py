@@ -34,6 +34,7 @@ def wild_reading(rng, size):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("robot", ROBOTS)
@@ -59,6 +60,7 @@ def test_no_command_or_reading_takes_a_target_out_of_range_or_beyond_its_speed(r
     assert speeds_rad_s.max() > 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("robot", ROBOTS)
 def test_zero_is_a_still_stand_and_a_halt_is_final(robot):
     player = GaitPlayer(drive_gait_of(robot))

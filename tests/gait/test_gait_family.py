@@ -97,6 +97,7 @@ def test_bumps_are_felt():
     assert rough > 1.5 * flat
 
 
+@pytest.mark.slow
 def test_a_run_with_all_of_these_repeats_exactly_and_ends_on_one_pattern(tmp_path):
     stages = "{ share = 1, step_s = 0.01, measure_s = 0.5, towed = true }, { share = 1,"
     config = QUICK_CONFIG.replace("{ share = 1,", stages).replace("gaussian", "softmax")

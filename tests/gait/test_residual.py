@@ -43,6 +43,7 @@ def test_a_gait_file_keeps_its_policy_and_one_without_has_no_such_key(tmp_path):
     assert "feedback" not in drive_gait_of("servodog").model_dump()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("action", "axis", "signs"),
     [
@@ -86,6 +87,7 @@ def test_narrowing_the_envelope_holds_the_speed_that_longer_strokes_add():
     assert 1.01 * plain < longer < 1.15 * plain
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("robot", ["go2", "servodog"])
 def test_a_wild_policy_keeps_to_the_limits_and_fades_in_the_stand_and_in_a_halt(robot):
     limits, rng = GaitLimits(model_of(robot).robot), np.random.default_rng(0)

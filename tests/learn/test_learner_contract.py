@@ -130,6 +130,7 @@ def test_bad_results_are_refused_and_nothing_is_lost(name, spoil, message):
     assert saved(learner) == before
 
 
+@pytest.mark.slow
 @every_learner
 @pytest.mark.parametrize(("score", "fell"), [(0, False), (0.1, False), (0, True), (0.1, True)])
 @pytest.mark.filterwarnings("error")

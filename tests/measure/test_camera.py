@@ -79,6 +79,7 @@ def publisher():
         yield socket
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place_m", [OVERHEAD, SIDE, END])
 @pytest.mark.parametrize("height_m", [0.16, 0.24])
 def test_the_stance_does_not_change_the_speed(place_m, height_m):
@@ -89,6 +90,7 @@ def test_the_stance_does_not_change_the_speed(place_m, height_m):
     assert 0.015 < fixed * np.sign(height_m - 0.2) < 0.03
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place_m", [OVERHEAD, SIDE, END])
 def test_motion_blur(place_m):
     error = speed_error(filmed(Scene(place_m), smear_m=0.012))
@@ -173,6 +175,7 @@ def test_a_spare_or_wrongly_sized_tag_gives_no_pose(side, picture):
         pose_in(picture, tag_size_m=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["walk.mp4", "my walk %d.avi"])
 def test_a_video_gives_each_frame_its_time_and_then_ends(side, tmp_path, lens_file, name):
     write_video("plain" + name[-4:], [image for _, image in side.walk()], rate_hz=20)
@@ -200,6 +203,7 @@ def test_sources_that_cannot_be_used(tmp_path, lens_file):
             CameraPoses(settings(source, lens=lens), 2, 1, None)
 
 
+@pytest.mark.slow
 def test_a_webcam_is_emptied_while_a_frame_is_worked_on(monkeypatch, picture, lens_file):
     class Capture:
         """200 frames a second, until its cable is pulled."""

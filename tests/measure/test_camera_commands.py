@@ -65,6 +65,7 @@ def test_tags_need_no_camera_yet_and_overwrite_no_config(tmp_path):
     assert (tmp_path / "c.toml").read_text() == CONFIG
 
 
+@pytest.mark.slow
 def test_calibrate_and_then_measure_a_video(tmp_path, views):
     (tmp_path / "lab").mkdir()
     (tmp_path / "lab/c.toml").write_text(CONFIG)
@@ -90,6 +91,7 @@ def test_calibrate_and_then_measure_a_video(tmp_path, views):
     assert (tmp_path / "lab/lens.json").read_text() == kept
 
 
+@pytest.mark.slow
 def test_poor_calibrations_are_refused(views):
     rows, columns = np.mgrid[:720, :1280].astype(np.float32)
     wobbly = (cv2.remap(view, columns + 4 * np.sin(rows / 25), rows, 1) for view in views)

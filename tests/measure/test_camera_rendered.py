@@ -48,6 +48,7 @@ def seen(camera, meter, time_s, qpos):
     return wait_for(pose, 20)[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", GAITS)
 def test_the_speed_of_a_walking_servodog(servodog, name):
     start = {key: each.start for key, each in Trot(servodog.robot).parameters().items()}
@@ -73,6 +74,7 @@ def test_the_speed_of_a_walking_servodog(servodog, name):
     assert np.abs(errors).max() < 0.01
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("robot", bundled_robots())
 def test_each_robot_is_seen_all_over_the_runway(robot):
     model = RobotModel.load(robot)

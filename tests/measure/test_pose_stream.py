@@ -57,6 +57,7 @@ def test_bad_messages_are_dropped_and_logged_once(publisher, stream, caplog):
     assert "x_m" in caplog.text
 
 
+@pytest.mark.slow
 def test_it_goes_on_after_a_message_too_large_for_the_socket(publisher, stream):
     publisher.send(bytes(2_000_000))
     assert wait_for(lambda: publisher.send(encode_pose(Pose(1, 2, 3, 0))) or stream.poses())
@@ -88,6 +89,7 @@ def test_times_always_rise_and_keep_their_pace():
         assert np.subtract(*np.transpose(kept)) == pytest.approx(0, abs=1e-5)
 
 
+@pytest.mark.slow
 def test_there_is_no_stale_backlog(publisher, stream):
     publisher.send(encode_pose(Pose(1, 1, 0, 0)))
     wait_for(lambda: not stream.trouble)
@@ -111,6 +113,7 @@ def test_a_bad_address_is_refused_at_once():
         StreamPoses("mocap", None)
 
 
+@pytest.mark.slow
 def test_measure_shows_a_lanes_speed(publisher, start, tmp_path):
     (tmp_path / "c.toml").write_text(
         'robot = "servodog"\n[hardware]\nmeter = "pose"\nrunway_m = 2\n[hardware.lanes]\n'

@@ -39,6 +39,7 @@ def traverse(clock, timer, gait, speed_m_s, presses_s, command=None):
     return walked_m, SimpleNamespace(elapsed_s=elapsed_s)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["servodog", "go2"])
 def test_no_presses_at_any_times_take_the_robot_off_its_runway(clock, name):
     rng, robot = np.random.default_rng(0), model_of(name).robot

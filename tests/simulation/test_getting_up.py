@@ -21,12 +21,14 @@ def test_a_bundled_robot_gets_up(robot):
     assert why_it_stays_down(model_of(robot)) is None
 
 
+@pytest.mark.slow
 def test_tune_refuses_a_payload_that_the_robot_cannot_lift():
     Path("heavy.toml").write_text('robot = "servodog"\ntrials = 300\nworlds.payload_kg = [0, 7]')
     said = refusal("tune", "heavy.toml", "--out", "run")
     assert CAUSE in said and "knee is stalled" in said and not Path("run").exists()
 
 
+@pytest.mark.slow
 def test_trial_refuses_it_too():
     files = bundle(model_of("servodog"))
     files["robot.toml"] = files["robot.toml"].replace(b"[0.0, 0.15]", b"[0.0, 7.0]")

@@ -70,6 +70,7 @@ def lqr_steps(goal, count, length, discount):
     return Steps(episodes, goal, discount), policy
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PLAIN)
 def test_the_corridors_gradient(name):
     """J = -2(2 - p) / (p(1 - p)), so at p = ½ it is -12, and its slope in the logit is 2."""
@@ -79,6 +80,7 @@ def test_the_corridors_gradient(name):
     assert gradient == pytest.approx([-2, 2], abs=0.6 if "reinforce" in name else 0.25)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PLAIN)
 def test_the_aliased_gridworlds_gradient(name):
     """It takes (4 / (p(1 - p)) + 3) / 5 steps, so dJ/dlogit = 0.8 (1 - 2p) / (p(1 - p))."""
@@ -99,6 +101,7 @@ def learn_cells(name, moves, starts, right, critic_features):
     return np.mean(chances[-12:])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["step-reinforce-baseline", "td-actor-critic", *NATURAL])
 def test_learners_find_the_best_random_policy_where_states_look_alike(name):
     assert learn_cells(name, CORRIDOR, [0], 0.05, identity) == pytest.approx(2 - 2**0.5, abs=0.04)
@@ -248,6 +251,7 @@ def test_a_networks_scores_match_finite_differences(kind):
     assert scores == pytest.approx(np.transpose(slopes), abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "discrete", "options"),
     [
@@ -278,6 +282,7 @@ def test_an_agent_in_a_single_environment_repeats_and_resumes_exactly():
     assert trained(2).any() and (trained(2) == trained(None)).all()
 
 
+@pytest.mark.slow
 def test_an_agent_speeds_a_robot_up_in_the_vector_environment():
     envs = gymnasium.make_vec(
         "pgrobot/Walk-v0", 16, robot="servodog", step_s=0.01, max_episode_steps=60

@@ -4,11 +4,14 @@ import os
 import time
 
 import psutil
+import pytest
 from helpers import free_port, refusal, wait_for
 
 from pgrobot import tune
 from pgrobot.tuning.controller.physical import OPTIMIZER_SILENCE_S
 from pgrobot.tuning.optimizer.dispatch import Dispatcher
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_trial_waits_for_an_optimizer_that_was_busy(sim_bridge, monkeypatch):

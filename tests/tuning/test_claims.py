@@ -48,6 +48,7 @@ def simulated(tmp_path, walk, extra="", **overrides):
         return run.summary()
 
 
+@pytest.mark.slow
 def test_noise_seldom_replaces_the_start_and_a_true_gain_does():
     def replaced(gain_share, runs):
         one = BENCHMARK["replaces_the_start"]
@@ -159,6 +160,7 @@ def test_a_load_that_no_servo_reports_is_worked_out_from_the_model(tmp_path, cap
     assert "objective.max_load goes by the robot's model" in caplog.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "key",
     ["max_load", "energy_weight", "shake_weight", "lean_weight", "drift_weight", "turn_rad_s"],
@@ -172,6 +174,7 @@ def test_a_cost_that_an_own_controller_does_not_report_is_refused(tmp_path, key)
     assert [trial["purpose"] for trial in answer("trials", "run")["trials"]] == ["start"]
 
 
+@pytest.mark.slow
 def test_export_calls_the_untuned_start_by_its_name(run_copy):
     gait = Gait.load(run_copy)
     too_fast = gait.confirmed.model_copy(update={"speed_m_s": 9.0})

@@ -10,6 +10,8 @@ from namespaces import HAS_NAMESPACES
 from pgrobot import UserError
 from pgrobot.tuning.runlog.reader import Run
 
+pytestmark = pytest.mark.slow
+
 
 def trials_done(folder):
     with suppress(UserError), Run(folder) as run:

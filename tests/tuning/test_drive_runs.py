@@ -61,6 +61,7 @@ def test_one_seed_gives_one_gait_whatever_the_kills_and_controllers(start):
         assert load_run("cut").trials[key].tolist() == load_run("whole").trials[key].tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("robot", ["go2", "servodog"])
 def test_it_follows_steady_commands_in_every_direction(robot):
     model, gait = model_of(robot), drive_gait_of(robot)

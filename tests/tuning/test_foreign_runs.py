@@ -39,6 +39,7 @@ def outside(tmp_path):
     assert path.read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_resume_runs_code_only_from_a_config_that_this_user_named(tmp_path, monkeypatch):
     config, walker = tmp_path / "my own.toml", tmp_path / "walker.py"
     config.write_text(OWN_CONFIG)
@@ -73,6 +74,7 @@ def test_trust_does_not_pass_to_whoever_takes_the_path_next(tmp_path):
         trusted(str(config))
 
 
+@pytest.mark.slow
 def test_report_and_resume_write_through_no_link(run, outside):
     (run / "best.json").unlink()
     for name in (".report.html.part", "report.html", ".best.json.part"):

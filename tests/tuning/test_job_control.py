@@ -15,6 +15,8 @@ from helpers import COMMAND, gait_of, wait_for
 
 from pgrobot.bridge.client import Client
 
+pytestmark = pytest.mark.slow
+
 
 class Shell:
     def __init__(self):

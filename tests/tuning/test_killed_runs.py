@@ -68,6 +68,7 @@ def in_a_commit(whole):
     return Path("run")
 
 
+@pytest.mark.slow
 def test_the_database_alone_holds_every_finished_trial(quick_config, start):
     tuning = start("tune", quick_config, "--out", "run", "--trials", 5000)
     seen = wait_for(lambda: Path("run/run.sqlite").exists() and trials_in("run"))
@@ -79,6 +80,7 @@ def test_the_database_alone_holds_every_finished_trial(quick_config, start):
     assert trials_in("copy")[: len(seen)] == seen
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("killed", ["in_wal_mode", "in_a_commit"])
 def test_a_killed_run_is_read_on_a_read_only_disk(killed, whole, request):
     run = request.getfixturevalue(killed)

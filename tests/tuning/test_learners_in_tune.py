@@ -15,6 +15,8 @@ from pgrobot.tuning.optimizer.drift import Drift
 from pgrobot.tuning.optimizer.tally import tallies
 from pgrobot.tuning.runlog.reader import Run
 
+pytestmark = pytest.mark.slow
+
 CONFIG = """
 robot = "servodog"
 ramp_s = 0.2

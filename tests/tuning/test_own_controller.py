@@ -9,6 +9,8 @@ import psutil
 import pytest
 from helpers import answer, free_port, pgrobot, refusal, wait_for
 
+pytestmark = pytest.mark.slow
+
 # Fastest at a stride of 0.3 with 2 harmonics; it falls above a height of 0.09.
 WALKER = """
 import json, pathlib, sys, time

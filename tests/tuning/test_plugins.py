@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, answer, for_speed_alone, pgrobot, refusal, wait_for
 
+pytestmark = pytest.mark.slow
+
 OWN = {"own_family.py": 'family = "sine-trot"', "own_learner.py": 'learner = "cross-entropy"'}
 
 

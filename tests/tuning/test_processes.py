@@ -12,6 +12,8 @@ from helpers import answer, free_port, pgrobot, refusal, wait_for
 
 from pgrobot.simulation.simulator import engine
 
+pytestmark = pytest.mark.slow
+
 TRIALS = 600
 
 

@@ -24,6 +24,7 @@ def stored(tmp_path):
     return shutil.copytree(FORMAT_1, tmp_path / "stored")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["simulated-run", "hardware-run"])
 def test_a_run(stored, name):
     run, said = stored / name, SAID[name]
@@ -38,6 +39,7 @@ def test_a_run(stored, name):
     assert answer("report", run)["report"]
 
 
+@pytest.mark.slow
 def test_a_run_that_was_interrupted_goes_on(stored):
     before = answer("trials", stored / "interrupted-run")["trials"]
     tuned = answer("resume", stored / "interrupted-run")

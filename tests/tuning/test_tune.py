@@ -23,6 +23,7 @@ def config_with(tmp_path, extra):
     return tmp_path / "mine.toml"
 
 
+@pytest.mark.slow
 def test_the_summary_agrees_with_the_log(finished_run):
     summary, listed = answer("resume", finished_run), answer("trials", finished_run)["trials"]
     assert [trial["id"] for trial in listed] == list(range(summary["trials"]))
@@ -43,6 +44,7 @@ def test_the_summary_agrees_with_the_log(finished_run):
     assert walked["speed_m_s"] == pytest.approx(summary["best_speed_m_s"], rel=0.1)
 
 
+@pytest.mark.slow
 def test_python_does_what_the_command_does(finished_run, quick_config):
     tuned = library.tune(quick_config, quiet=True)
     assert str(tuned.run) == "runs/quick"
@@ -52,6 +54,7 @@ def test_python_does_what_the_command_does(finished_run, quick_config):
     assert other.parameters != tuned.parameters
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(bundled_configs()))
 def test_a_cap_of_two_measures_and_keeps_the_start(name):
     summary = answer("tune", name, "--trials", 2)
@@ -80,6 +83,7 @@ def test_aibo_follows_the_experiments_protocol():
     assert sum(each.high > each.low for each in plan.parameters.values()) == 12
 
 
+@pytest.mark.slow
 def test_from_starts_at_an_earlier_result(finished_run, quick_config):
     summary = answer("tune", quick_config, "--from", finished_run, "--trials", 4)
     assert (
@@ -87,6 +91,7 @@ def test_from_starts_at_an_earlier_result(finished_run, quick_config):
     )
 
 
+@pytest.mark.slow
 def test_bounds_and_frozen_parameters_hold_and_are_reported(tmp_path):
     extra = "[parameters]\nstride_m = { start = 0.02, high = 0.025, low = 0.015 }\n"
     extra += "period_s = { frozen = true }\n"
@@ -104,6 +109,7 @@ def test_bounds_and_frozen_parameters_hold_and_are_reported(tmp_path):
     assert "stride_m (high)" in done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("objective", "low", "high"),
     [('direction = "backward"', -1, -0.22), ("target_speed_m_s = 0.1", 0.08, 0.12)],
@@ -113,6 +119,7 @@ def test_other_objectives_are_met(tmp_path, objective, low, high):
     assert low < summary["best_speed_m_s"] < high
 
 
+@pytest.mark.slow
 def test_a_servo_is_never_asked_for_more_than_its_limit(tmp_path):
     pgrobot(
         "tune",
@@ -153,6 +160,7 @@ def rewind_to_confirmation(folder, change_result):
     db.close()
 
 
+@pytest.mark.slow
 def test_a_gait_that_falls_once_in_confirmation_is_never_the_result(run_copy):
     favourite = answer("resume", run_copy)["parameters"]
     fall = {"outcome": "fell", "measurement": None}
@@ -163,6 +171,7 @@ def test_a_gait_that_falls_once_in_confirmation_is_never_the_result(run_copy):
         assert {t.result.outcome for t in run.trials(summary["confirm_round"])} == {"completed"}
 
 
+@pytest.mark.slow
 def test_the_start_is_kept_when_nothing_beats_it(run_copy):
     rewind_to_confirmation(
         run_copy, lambda _, result: result | {"measurement": {"speed_m_s": 0.05}}
@@ -172,6 +181,7 @@ def test_the_start_is_kept_when_nothing_beats_it(run_copy):
         assert run.summary().parameters == run.plan.start
 
 
+@pytest.mark.slow
 def test_a_start_that_falls_is_not_a_result_either(tmp_path):
     lying_down = "{ start = 0.02, low = 0.02 }"
     config = config_with(
@@ -183,6 +193,7 @@ def test_a_start_that_falls_is_not_a_result_either(tmp_path):
     assert not (tmp_path / "run" / "best.json").exists()
 
 
+@pytest.mark.slow
 def test_a_long_batch_is_split_and_keeps_its_order(monkeypatch, finished_run):
     monkeypatch.setattr(simulator, "BATCH_ROBOT_S", 8)
     with Run(finished_run) as run:
@@ -195,6 +206,7 @@ def test_a_long_batch_is_split_and_keeps_its_order(monkeypatch, finished_run):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("on_a_terminal", [True, False])
 def test_progress_is_live_on_a_terminal_and_plain_elsewhere(start, quick_config, on_a_terminal):
     ours, theirs = pty.openpty() if on_a_terminal else os.pipe()

@@ -19,6 +19,8 @@ from pgrobot.trial.records import Course, typical_world
 from pgrobot.tuning.choose import best_within
 from pgrobot.tuning.runlog.reader import Run
 
+pytestmark = pytest.mark.slow
+
 CONFIG = """
 robot = "servodog"
 learner = "natural-actor-critic"

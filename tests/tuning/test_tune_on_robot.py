@@ -16,6 +16,8 @@ from pgrobot.gait.limits import GaitLimits
 from pgrobot.tuning.optimizer.drift import Drift
 from pgrobot.tuning.runlog.reader import Run
 
+pytestmark = pytest.mark.slow
+
 
 def config_with(folder, hardware, robot="servodog"):
     path = folder / "robot-run.toml"

@@ -16,6 +16,8 @@ from pgrobot.trial.records import Course, Request, typical_world
 from pgrobot.tuning.prepare import RunOptions, prepare
 from pgrobot.tuning.runlog.reader import Run
 
+pytestmark = pytest.mark.slow
+
 CONFIG = """
 robot = "go2"
 family = "drive"

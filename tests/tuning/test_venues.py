@@ -105,6 +105,7 @@ def test_once_admitted_it_names_a_controller_for_each_robot(planned, venue):
     )
 
 
+@pytest.mark.slow
 def test_a_run_goes_through_its_phases_in_order(planned, venue):
     plan, files = planned
     create_run(Path("run"), plan, files, "")
