@@ -27,7 +27,8 @@ class Shell:
             preexec_fn=lambda: os.login_tty(theirs),
         )
         os.close(theirs)
-        threading.Thread(target=self._read, daemon=True).start()
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
 
     def _read(self):
         with suppress(OSError):
@@ -49,16 +50,23 @@ class Shell:
     def jobs(self):
         return psutil.Process(self.process.pid).children()
 
+    def close(self):
+        for process in psutil.Process(self.process.pid).children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        self.process.kill()
+        self.process.wait()
+        # A reader left alive would take the output of the next terminal that gets this number.
+        self._reader.join(60)
+        assert not self._reader.is_alive()
+        os.close(self.terminal)
+
 
 @pytest.fixture
 def shell():
     shell = Shell()
     yield shell
-    for job in shell.jobs:
-        job.kill()
-    shell.process.kill()
-    shell.process.wait()
-    os.close(shell.terminal)
+    shell.close()
 
 
 @pytest.fixture
