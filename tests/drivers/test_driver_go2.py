@@ -85,4 +85,4 @@ else:
     def test_another_series_of_cyclonedds_is_refused(monkeypatch):
         monkeypatch.setattr(go2_link, "version", lambda _: "11.0.1")
         with pytest.raises(UserError, match=r"cyclonedds==0\.10\.2"):
-            go2_link.Link("lo", 8)
+            go2_link.Go2Link("lo", 8)

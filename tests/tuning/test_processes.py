@@ -186,9 +186,10 @@ def test_work_that_never_reached_its_controller_is_handed_out_again(start, quick
         socket.connect(address)
         for sent_s in range(100):  # its clock runs fast, so that the test need not wait
             socket.send_json(ping | {"sent_s": sent_s})
-            message = socket.recv_json() if socket.poll(200) else {"type": None}
-            ping["run"] = message.get("run", ping["run"])
-            works += [message["requests"]] if message["type"] == "work" else []
+            while socket.poll(200):  # read all, or the backlog of a slow start uses the pings up
+                message = socket.recv_json()
+                ping["run"] = message.get("run", ping["run"])
+                works += [message["requests"]] if message["type"] == "work" else []
             if len(works) == 2:
                 break
     assert len(works) == 2 and works[0] == works[1]
